@@ -1,0 +1,50 @@
+# `make` builds the command and the library into $(BUILD). README.md lists the other targets.
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+VERSION := $(shell sed -n 's/^\#define SNAPSTACK_VERSION "\(.*\)"/\1/p' include/snapstack.h)
+SONAME := libsnapstack.so.0
+
+PACKAGES := libdw libelf libzstd liblz4 liblzma zlib libdeflate json-c libunwind-coredump libunwind-generic
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef -Wvla \
+	-Wwrite-strings -Wpointer-arith -Wno-missing-field-initializers
+HARDENING ?= -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+
+ALL_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Isrc -I$(BUILD)/src $(PACKAGE_CFLAGS) $(CPPFLAGS)
+ALL_CFLAGS = -std=gnu11 -pthread -fPIC -fno-semantic-interposition $(WARNINGS) $(HARDENING) $(CFLAGS)
+ALL_LDFLAGS = -pthread -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES)))
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -liberty -lprotobuf-nanopb -lm
+
+CLI_SOURCES := $(wildcard src/cli/*.c)
+LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard src/*/*.c src/*/*/*.c))
+CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
+LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
+
+.PHONY: all objects clean
+.DELETE_ON_ERROR:
+all: $(BUILD)/snapstack
+
+# Rules for sources that are generated or embedded. They add to LIB_OBJECTS and GENERATED.
+include $(wildcard src/*/*.mk)
+
+objects: $(LIB_OBJECTS) $(CLI_OBJECTS)
+
+$(BUILD)/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/libsnapstack.a: $(LIB_OBJECTS)
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+# The command holds its own copy of the library, so that it can be copied around and starts sooner.
+$(BUILD)/snapstack: $(CLI_OBJECTS) $(BUILD)/libsnapstack.a
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard tests/*.mk tests/*/*.mk packaging/*.mk)
+-include $(LIB_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)
