@@ -1,0 +1,80 @@
+/* What is particular to an architecture. Each is one file and one row in arch.c, and all are built on
+ * every host, so that any core opens anywhere. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cursor.h"
+
+/* Registers go by their DWARF numbers. The program counter has one too. */
+#define REGISTER_LIMIT 33
+#define NO_REGISTER (-1)
+#define REGISTER_BIT(number) (UINT64_C(1) << (number))
+
+struct registers {
+    uint64_t known; /* a REGISTER_BIT for each value that means something */
+    uint64_t values[REGISTER_LIMIT];
+};
+
+#define SYSCALL_ARG_COUNT 6
+
+/* The system call that a thread is in. */
+struct system_call {
+    bool present;
+    uint32_t number;
+    uint8_t known_args; /* a bit for each of args that is known */
+    uint64_t args[SYSCALL_ARG_COUNT];
+};
+
+struct register_info {
+    const char *name;
+    uint8_t regset_slot; /* its word in the NT_PRSTATUS register set */
+};
+
+struct arch {
+    const char *name;
+    uint16_t elf_machine;
+    uint8_t word_bytes;
+
+    const struct register_info *registers;
+    int register_count;
+    int pc, sp, fp;
+    int link_register;     /* NO_REGISTER where a call pushes its return address */
+    uint64_t callee_saved; /* REGISTER_BITs */
+
+    /* The NT_PRSTATUS register set, as in cores and from PTRACE_GETREGSET. */
+    int regset_words;
+    int syscall_number_slot; /* NO_REGISTER if the set does not tell whether a call is under way */
+    int thread_pointer_slot; /* NO_REGISTER if the set lacks it */
+
+    int syscall_args[SYSCALL_ARG_COUNT];
+    int syscall_result;
+    const char *const *syscall_names;
+    size_t syscall_count;
+};
+
+extern const struct arch arch_x86_64, arch_i386, arch_aarch64;
+
+/* NULL for an architecture that we do not know. */
+const struct arch *arch_find(uint16_t elf_machine, size_t word_bytes);
+const struct arch *arch_host(void);
+
+/* NULL for a number that we do not know. */
+const char *arch_syscall_name(const struct arch *arch, uint32_t number);
+
+/* Reads a register set; check the cursor afterwards. *thread_pointer is left alone if the set lacks it. */
+void arch_read_regset(const struct arch *arch, struct cursor *regset, struct registers *registers,
+                      struct system_call *call, uint64_t *thread_pointer);
+
+static inline bool registers_has(const struct registers *registers, int number)
+{
+    return number >= 0 && number < REGISTER_LIMIT && (registers->known & REGISTER_BIT(number));
+}
+
+static inline void registers_set(struct registers *registers, int number, uint64_t value)
+{
+    registers->values[number] = value;
+    registers->known |= REGISTER_BIT(number);
+}

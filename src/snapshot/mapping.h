@@ -1,0 +1,36 @@
+/* One range of the target's address space. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum mapping_flag {
+    MAPPING_READ = 1 << 0,
+    MAPPING_WRITE = 1 << 1,
+    MAPPING_EXEC = 1 << 2,
+    MAPPING_SHARED = 1 << 3,
+    MAPPING_DELETED = 1 << 4,
+};
+
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset; /* in the file */
+    uint64_t device; /* 0 in a core, like the inode */
+    uint64_t inode;
+    uint32_t flags; /* of enum mapping_flag */
+    /* A path without " (deleted)", a kernel label such as "[heap]" or "[vdso]", or "". */
+    const char *name;
+    uint64_t dumped_bytes;             /* how much of it the core or saved file holds */
+    const struct mapping_usage *usage; /* from smaps; NULL if that was not read */
+};
+
+static inline bool mapping_has_file(const struct mapping *mapping)
+{
+    return mapping->name[0] == '/';
+}
+
+static inline uint64_t mapping_size(const struct mapping *mapping)
+{
+    return mapping->end - mapping->start;
+}

@@ -1,0 +1,133 @@
+#include "snapshot/snapshot.h"
+
+/* Enough to read, and a bound on what a hostile input can make us compare and print. */
+#define MOST_NOTES 100
+
+struct snapshot *snapshot_new(enum snapshot_origin origin)
+{
+    struct snapshot *snapshot = malloc(sizeof *snapshot);
+    if (!snapshot)
+        return NULL;
+    *snapshot = (struct snapshot){
+        .origin = origin,
+        .page_bytes = 4 * KIB,
+        .name = "",
+        .command = "",
+        .auxv = cursor_over(NULL, 0),
+    };
+    /* Every byte of UNKNOWN_AMOUNT is 0xff. */
+    memset(&snapshot->usage, 0xff, sizeof snapshot->usage);
+    return snapshot;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    if (snapshot->reader)
+        snapshot->reader->ops->free(snapshot->reader);
+    VECTOR_FOR_EACH (thread, &snapshot->threads)
+        thread_free(*thread);
+    vector_free(&snapshot->threads);
+    vector_free(&snapshot->mappings);
+    vector_free(&snapshot->modules);
+    vector_free(&snapshot->notes);
+    table_free(&snapshot->pages);
+    arena_free(&snapshot->arena);
+    free(snapshot);
+}
+
+struct thread *snapshot_add_thread(struct snapshot *snapshot, pid_t tid)
+{
+    struct thread *thread = thread_new(tid);
+    if (thread && VECTOR_PUSH(&snapshot->threads, thread))
+        return thread;
+    thread_free(thread);
+    return NULL;
+}
+
+static uint64_t thread_rank(const struct snapshot *snapshot, pid_t tid)
+{
+    return tid == snapshot->pid ? 0 : (uint64_t)(uint32_t)tid + 1;
+}
+
+static int compare_threads(const void *left, const void *right, void *snapshot)
+{
+    const struct thread *const *a = left, *const *b = right;
+    return compare_u64(thread_rank(snapshot, (*a)->tid), thread_rank(snapshot, (*b)->tid));
+}
+
+void snapshot_sort_threads(struct snapshot *snapshot)
+{
+    if (snapshot->threads.count)
+        qsort_r(snapshot->threads.items, snapshot->threads.count, sizeof(struct thread *), compare_threads,
+                snapshot);
+}
+
+struct thread *snapshot_find_thread(const struct snapshot *snapshot, pid_t tid)
+{
+    for (size_t low = 0, high = snapshot->threads.count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        struct thread *thread = snapshot->threads.items[middle];
+        if (thread->tid == tid)
+            return thread;
+        if (thread_rank(snapshot, thread->tid) < thread_rank(snapshot, tid))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
+}
+
+size_t snapshot_mapping_index(const struct snapshot *snapshot, uint64_t addr)
+{
+    size_t low = 0;
+    for (size_t high = snapshot->mappings.count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (snapshot->mappings.items[middle].end <= addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct mapping *snapshot_find_mapping(const struct snapshot *snapshot, uint64_t addr)
+{
+    const size_t index = snapshot_mapping_index(snapshot, addr);
+    if (index == snapshot->mappings.count || snapshot->mappings.items[index].start > addr)
+        return NULL;
+    return &snapshot->mappings.items[index];
+}
+
+uint64_t snapshot_auxv(const struct snapshot *snapshot, uint64_t type)
+{
+    for (struct cursor entries = snapshot->auxv; cursor_left(&entries);) {
+        const uint64_t entry_type = cursor_word(&entries, snapshot->arch->word_bytes);
+        const uint64_t value = cursor_word(&entries, snapshot->arch->word_bytes);
+        if (entry_type == type)
+            return value;
+    }
+    return 0;
+}
+
+static bool has_note(const struct snapshot *snapshot, const char *text)
+{
+    VECTOR_FOR_EACH (note, &snapshot->notes)
+        if (strcmp(*note, text) == 0)
+            return true;
+    return false;
+}
+
+void snapshot_note(struct snapshot *snapshot, const char *format, ...)
+{
+    if (snapshot->notes.count >= MOST_NOTES)
+        return;
+    CLEANUP(arena_free) struct arena scratch = {0};
+    va_list args;
+    va_start(args, format);
+    const char *text = arena_vprintf(&scratch, format, args);
+    va_end(args);
+    if (text && !has_note(snapshot, text) && (text = arena_strdup(&snapshot->arena, text)))
+        (void)VECTOR_PUSH(&snapshot->notes, text);
+}
