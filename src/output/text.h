@@ -1,0 +1,30 @@
+/* Writing text for people, and the parts of the text report. */
+#pragma once
+
+#include "output/output.h"
+
+enum text_style {
+    STYLE_PLAIN,
+    STYLE_HEADING,
+    STYLE_ALARM,
+    STYLE_WARNING,
+    STYLE_FUNCTION,
+    STYLE_SOURCE,
+    STYLE_FAINT,
+};
+
+/* A target's text, made safe to print. Everything that comes from a target goes through this. */
+const char *text_safe(struct sink *sink, const char *text);
+
+/* printf in a style, which shows only if colour is on. */
+__attribute__((format(printf, 3, 4))) void text_print(struct sink *sink, enum text_style style,
+                                                      const char *format, ...);
+
+/* A call's function, or else "module+0x1234". Safe to print. */
+const char *text_call_name(struct sink *sink, const struct location *location,
+                           const struct source_call *call);
+
+/* Each part prints nothing, or whole lines that begin with a blank one. */
+void text_write_findings(const struct process_report *process, struct sink *sink);
+void text_write_memory(const struct process_report *process, struct sink *sink);
+void text_write_address(const struct process_report *process, struct sink *sink);

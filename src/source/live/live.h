@@ -1,0 +1,35 @@
+/* A running process as a source, through /proc, process_vm_readv and ptrace. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+struct live_options {
+    enum snapstack_stop stop;
+    uint64_t stack_bytes;
+    uint64_t timeout_ns; /* for one capture, with what its walks ask for later */
+    bool one_thread;
+    bool kernel_frames;
+    bool with_usage;   /* read smaps and the limits */
+    bool repeated;     /* live_refresh will be called many times: keep files open */
+    bool running_only; /* in live_refresh, take only threads that are on a CPU or waiting for one */
+};
+
+/* Takes every thread of the process that pid, a process's or a thread's id, names. No thread is held when
+ * this or any reader operation returns. The caller releases *ret with snapshot_free(). */
+struct snapstack_error *live_open(pid_t pid, const struct live_options *options, struct snapshot **ret);
+
+enum live_status {
+    LIVE_SAME_PROGRAM,
+    LIVE_EXECUTED, /* it runs another program now: open it again */
+    LIVE_EXITED,
+};
+
+/* Whether all that was read so far, by the reader too, came from the program that was opened. */
+enum live_status live_check(struct snapshot *snapshot);
+
+/* Brings the snapshot up to now. Threads that have gone are freed and new ones added. One that has not run
+ * costs one small read and keeps its stack; the others are taken again, with has_moved set. */
+struct snapstack_error *live_refresh(struct snapshot *snapshot, enum live_status *status);
+
+/* Reads the mappings again, and raises layout_version if those of code have changed. */
+struct snapstack_error *live_refresh_mappings(struct snapshot *snapshot);

@@ -1,0 +1,11 @@
+/* What /proc and the cgroup file system say of a process's memory. proc_fd is its folder in /proc. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+/* Fills in the mappings, which are empty, with their usage, from smaps; and the snapshot's filter and
+ * limits. */
+struct snapstack_error *usage_read(int proc_fd, struct snapshot *snapshot);
+
+/* Whether the page at addr is in RAM: 1, 0, or -1 if unknown. */
+int usage_is_resident(int proc_fd, const struct snapshot *snapshot, uint64_t addr);
