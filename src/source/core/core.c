@@ -1,0 +1,97 @@
+#include "source/core/core.h"
+
+#include <stdio.h>
+
+#include "base/units.h"
+#include "source/core/file.h"
+
+static void free_core(struct reader *reader)
+{
+    struct core *core = (struct core *)reader;
+    input_close(&core->input);
+    vector_free(&core->loads);
+    vector_free(&core->note_segments);
+    vector_free(&core->files);
+    vector_free(&core->saved);
+    free(core);
+}
+
+static const struct reader_ops core_ops = {
+    .read_memory = core_read_memory,
+    .read_stack = core_read_stack,
+    .free = free_core,
+};
+
+static void note_truncation(struct core *core)
+{
+    if (core->input.size >= core->expected_bytes)
+        return;
+    core->snapshot->is_partial = true;
+    snapshot_note(core->snapshot,
+                  "The core is truncated: the last %s of its %s are missing. Check the core size limit "
+                  "(ulimit -c, or coredump.conf) and free disk space.",
+                  units_bytes(core->expected_bytes - core->input.size).text,
+                  units_bytes(core->expected_bytes).text);
+}
+
+static struct snapstack_error *refuse_threadless(const struct core *core)
+{
+    if (core->input.size < core->expected_bytes)
+        return error_new(
+            SNAPSTACK_ERR_FORMAT,
+            "%s is truncated, from %s to %s, and the registers of its threads are in the part that "
+            "is missing: get a whole copy",
+            core->input.name, units_bytes(core->expected_bytes).text, units_bytes(core->input.size).text);
+    return error_new(SNAPSTACK_ERR_FORMAT,
+                     "%s holds no thread: it is damaged, or not the core of a Linux process",
+                     core->input.name);
+}
+
+static void finish_process(struct snapshot *snapshot)
+{
+    if (!snapshot->pid)
+        snapshot->pid = snapshot->inner_pid = snapshot->threads.items[0]->tid;
+    snapshot_sort_threads(snapshot);
+    struct thread *leader = snapshot_find_thread(snapshot, snapshot->pid);
+    if (leader) {
+        snprintf(leader->name, sizeof leader->name, "%s", snapshot->name);
+        /* The kernel gives the main thread the time of the whole process. */
+        if (snapshot->threads.count > 1)
+            leader->cpu_time_ns = UNKNOWN_AMOUNT;
+    }
+    const uint64_t page_bytes = snapshot_auxv(snapshot, AT_PAGESZ);
+    if (page_bytes == 16 * KIB || page_bytes == 64 * KIB)
+        snapshot->page_bytes = page_bytes;
+    snapshot->usage.size_bytes = 0;
+    VECTOR_FOR_EACH (mapping, &snapshot->mappings)
+        if (strcmp(mapping->name, "[vsyscall]") != 0)
+            snapshot->usage.size_bytes += mapping_size(mapping);
+}
+
+static struct snapstack_error *read_core(struct core *core)
+{
+    TRY(core_read_headers(core));
+    TRY(core_read_notes(core));
+    if (!core->snapshot->threads.count)
+        return refuse_threadless(core);
+    note_truncation(core);
+    TRY(core_make_mappings(core));
+    finish_process(core->snapshot);
+    return NULL;
+}
+
+struct snapstack_error *core_open(const char *path, const struct core_options *options, struct snapshot **ret)
+{
+    CLEANUP(snapshot_freep) struct snapshot *snapshot = snapshot_new(SNAPSHOT_CORE);
+    if (!snapshot || !(snapshot->input_path = arena_strdup(&snapshot->arena, path)))
+        return error_no_memory();
+    struct core *core = malloc(sizeof *core);
+    if (!core)
+        return error_no_memory();
+    *core = (struct core){.reader = {&core_ops}, .snapshot = snapshot, .stack_bytes = options->stack_bytes};
+    snapshot->reader = &core->reader;
+    TRY(input_open(&core->input, snapshot->input_path, options->messenger));
+    TRY(read_core(core));
+    *ret = TAKE(snapshot);
+    return NULL;
+}

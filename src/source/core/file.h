@@ -1,0 +1,48 @@
+/* A core that is open, as the files of this folder share it. */
+#pragma once
+
+#include "base/file.h"
+#include "source/core/elf.h"
+#include "source/core/input.h"
+
+/* Limit on one note. The kernel's largest, NT_FILE, has at most 16 MiB. */
+#define CORE_MAX_NOTE_BYTES (512 * MIB)
+
+typedef VECTOR(struct segment) segment_vector;
+typedef VECTOR(struct mapping) mapping_vector;
+
+struct core {
+    struct reader reader;
+    struct snapshot *snapshot;
+    struct input input;
+    uint64_t stack_bytes;
+
+    segment_vector loads;         /* by address, with no overlap */
+    segment_vector note_segments; /* by offset */
+    uint64_t expected_bytes;      /* the size of the whole file, by its headers */
+
+    /* What the notes held, until the snapshot is made. */
+    mapping_vector files; /* from NT_FILE */
+    byte_vector saved;    /* the private note of a saved snapshot */
+};
+
+/* Reads the ELF and program headers, and sets the snapshot's architecture. */
+struct snapstack_error *core_read_headers(struct core *core);
+
+/* Reads the notes into the snapshot, core->files and core->saved. */
+struct snapstack_error *core_read_notes(struct core *core);
+
+/* Makes the snapshot's mappings from the segments and core->files. */
+struct snapstack_error *core_make_mappings(struct core *core);
+
+/* The index of the first segment that ends above addr; loads.count if there is none. */
+size_t core_load_index(const struct core *core, uint64_t addr);
+const struct segment *core_find_load(const struct core *core, uint64_t addr);
+
+/* How many bytes from the start of the segment the file has, after any truncation. */
+uint64_t core_held_bytes(const struct core *core, const struct segment *load);
+
+/* The operations that read the target's memory. */
+size_t core_read_memory(struct reader *reader, uint64_t addr, void *buffer, size_t size);
+enum stack_read core_read_stack(struct reader *reader, struct thread *thread, uint64_t addr, size_t size,
+                                enum stack_end *why);

@@ -1,0 +1,89 @@
+/* The target's memory, as the segments of a core hold it. */
+#include "source/core/file.h"
+
+/* Most stacks fit, and one read costs about as much as copying this. */
+#define FIRST_WINDOW_BYTES (16 * KIB)
+/* A leaf function's data may lie this far below the stack pointer. */
+#define RED_ZONE_BYTES 128
+
+size_t core_load_index(const struct core *core, uint64_t addr)
+{
+    size_t low = 0;
+    for (size_t high = core->loads.count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        const struct segment *load = &core->loads.items[middle];
+        if (load->start + load->memory_bytes <= addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct segment *core_find_load(const struct core *core, uint64_t addr)
+{
+    const size_t index = core_load_index(core, addr);
+    return index < core->loads.count && core->loads.items[index].start <= addr ? &core->loads.items[index]
+                                                                               : NULL;
+}
+
+uint64_t core_held_bytes(const struct core *core, const struct segment *load)
+{
+    return load->offset < core->input.size ? MIN(load->file_bytes, core->input.size - load->offset) : 0;
+}
+
+size_t core_read_memory(struct reader *reader, uint64_t addr, void *buffer, size_t size)
+{
+    struct core *core = (struct core *)reader;
+    size_t done = 0;
+    while (done < size) {
+        const struct segment *load = core_find_load(core, addr + done);
+        const uint64_t skip = load ? addr + done - load->start : 0;
+        if (!load || skip >= core_held_bytes(core, load))
+            break;
+        const size_t part = MIN(size - done, core_held_bytes(core, load) - skip);
+        const size_t got = input_read(&core->input, load->offset + skip, (uint8_t *)buffer + done, part);
+        done += got;
+        if (got < part)
+            break;
+    }
+    return done;
+}
+
+static enum stack_end why_absent(const struct core *core, uint64_t addr)
+{
+    const struct segment *load = core_find_load(core, addr);
+    if (!load || !(load->flags & PF_W))
+        return STACK_END_UNREADABLE;
+    return addr - load->start < load->file_bytes ? STACK_END_TRUNCATED : STACK_END_NOT_DUMPED;
+}
+
+enum stack_read core_read_stack(struct reader *reader, struct thread *thread, uint64_t addr, size_t size,
+                                enum stack_end *why)
+{
+    struct core *core = (struct core *)reader;
+    uint64_t copied_bytes = 0;
+    VECTOR_FOR_EACH (region, &thread->regions)
+        copied_bytes += region->size;
+    const struct segment *load = core_find_load(core, addr);
+    *why = load ? STACK_END_BYTE_LIMIT : STACK_END_UNREADABLE;
+    if (!load || copied_bytes + size > core->stack_bytes)
+        return STACK_READ_FAILED;
+
+    /* Windows grow with the stack, so that a deep one has few; a walk may step back a little. */
+    const uint64_t allowed_bytes = core->stack_bytes - copied_bytes;
+    const uint64_t below_bytes = MIN(MIN(addr - load->start, RED_ZONE_BYTES), allowed_bytes - size);
+    const uint64_t wanted_bytes = MIN(MAX(FIRST_WINDOW_BYTES, copied_bytes / 4), allowed_bytes - below_bytes);
+    const uint64_t above_bytes = MAX(MIN(wanted_bytes, load->start + load->memory_bytes - addr), size);
+    struct region *region = thread_add_region(thread, addr - below_bytes, below_bytes + above_bytes);
+    *why = STACK_END_UNREADABLE;
+    if (!region)
+        return STACK_READ_FAILED;
+    region->size = core_read_memory(reader, region->start, region->bytes, region->size);
+    if (region->size >= below_bytes + size)
+        return STACK_READ_OK;
+    *why = why_absent(core, MAX(addr, region->start + region->size));
+    free(region->bytes);
+    thread->regions.count--;
+    return STACK_READ_FAILED;
+}
