@@ -1,6 +1,6 @@
 #include <elf.h>
 
-#include "arch/arch.h"
+#include "arch/instruction.h"
 #include "base/number.h"
 
 enum { X0, X1, X2, X3, X4, X5, X19 = 19, X29 = 29, X30, SP, PC };
@@ -12,6 +12,21 @@ static const struct register_info registers[] = {
     {"x21", 21}, {"x22", 22}, {"x23", 23}, {"x24", 24}, {"x25", 25}, {"x26", 26}, {"x27", 27},
     {"x28", 28}, {"x29", 29}, {"x30", 30}, {"sp", 31},  {"pc", 32},
 };
+
+static const uint8_t context_slots[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
+                                        17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32};
+
+static const struct signal_layout signal_layouts[] = {{
+    .code = "\x68\x11\x80\xd2\x01\0\0\xd4", /* mov x8, #139; svc #0 */
+    .code_bytes = 8,
+    .last_instruction_offset = 4,
+    .context_offset = 312,
+    .context_slots = context_slots,
+    .siginfo_offset = 0,
+    .fault_address_offset = 304,
+    .trap_number_offset = NO_OFFSET,
+    .error_code_offset = NO_OFFSET,
+}};
 
 /* clang-format off */
 static const char *const syscall_names[] = {
@@ -79,4 +94,9 @@ const struct arch arch_aarch64 = {
     .syscall_result = X0,
     .syscall_names = syscall_names,
     .syscall_count = ARRAY_COUNT(syscall_names),
+    .signal_layouts = signal_layouts,
+    .signal_layout_count = ARRAY_COUNT(signal_layouts),
+    .signs_return_addresses = true,
+    .instruction_alignment = 4,
+    .decode = aarch64_decode,
 };

@@ -54,3 +54,14 @@ void arch_read_regset(const struct arch *arch, struct cursor *regset, struct reg
     for (int i = 0; i < SYSCALL_ARG_COUNT; i++)
         call->args[i] = registers->values[arch->syscall_args[i]];
 }
+
+const struct signal_layout *arch_signal_layout(const struct arch *arch, struct cursor code)
+{
+    for (size_t i = 0; i < arch->signal_layout_count; i++) {
+        const struct signal_layout *layout = &arch->signal_layouts[i];
+        if (cursor_left(&code) >= layout->code_bytes &&
+            memcmp(cursor_here(&code), layout->code, layout->code_bytes) == 0)
+            return layout;
+    }
+    return NULL;
+}

@@ -33,6 +33,25 @@ struct register_info {
     uint8_t regset_slot; /* its word in the NT_PRSTATUS register set */
 };
 
+#define NO_OFFSET (-1)
+
+/* What the kernel leaves on the stack for a signal handler. Offsets count from the stack pointer of the
+ * trampoline's frame, and are NO_OFFSET for what is not there. */
+struct signal_layout {
+    const char *code; /* of the trampoline */
+    uint8_t code_bytes;
+    uint8_t last_instruction_offset; /* in the code */
+    uint8_t popped_bytes;            /* by which the stack pointer has risen at that instruction */
+    int context_offset;
+    const uint8_t *context_slots; /* for each register, its word in the context */
+    int siginfo_offset;           /* x86 fills it in only for a handler with SA_SIGINFO */
+    int fault_address_offset;     /* these three are words */
+    int trap_number_offset;
+    int error_code_offset;
+};
+
+struct instruction;
+
 struct arch {
     const char *name;
     uint16_t elf_machine;
@@ -53,6 +72,16 @@ struct arch {
     int syscall_result;
     const char *const *syscall_names;
     size_t syscall_count;
+
+    const struct signal_layout *signal_layouts;
+    size_t signal_layout_count;
+    bool signs_return_addresses; /* their high bits may hold a pointer authentication code */
+
+    /* See arch/instruction.h. */
+    uint8_t instruction_alignment;
+    bool (*decode)(const struct arch *arch, struct cursor code, uint64_t addr, struct instruction *ret);
+    /* Writes the instruction that code starts with as assembly. False if it is none. May be NULL. */
+    bool (*format)(const struct arch *arch, struct cursor code, uint64_t addr, char *text, size_t text_bytes);
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_aarch64;
@@ -67,6 +96,12 @@ const char *arch_syscall_name(const struct arch *arch, uint32_t number);
 /* Reads a register set; check the cursor afterwards. *thread_pointer is left alone if the set lacks it. */
 void arch_read_regset(const struct arch *arch, struct cursor *regset, struct registers *registers,
                       struct system_call *call, uint64_t *thread_pointer);
+
+/* Enough of the code at an address for arch_signal_layout, decode and format. */
+#define ARCH_CODE_BYTES 16
+
+/* The layout of the signal frame, if code starts with a signal trampoline; or NULL. */
+const struct signal_layout *arch_signal_layout(const struct arch *arch, struct cursor code);
 
 static inline bool registers_has(const struct registers *registers, int number)
 {

@@ -1,6 +1,6 @@
 #include <elf.h>
 
-#include "arch/arch.h"
+#include "arch/instruction.h"
 #include "base/number.h"
 
 enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
@@ -8,6 +8,20 @@ enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
 static const struct register_info registers[] = {
     {"eax", 6}, {"ecx", 1}, {"edx", 2}, {"ebx", 0},  {"esp", 15},
     {"ebp", 5}, {"esi", 3}, {"edi", 4}, {"eip", 12},
+};
+
+static const uint8_t context_slots[] = {11, 10, 9, 8, 7, 6, 5, 4, 14};
+
+#define SIGCONTEXT_AT(offset)                                                                                \
+    .context_offset = (offset), .context_slots = context_slots, .fault_address_offset = (offset) + 84,       \
+    .trap_number_offset = (offset) + 48, .error_code_offset = (offset) + 52
+
+/* rt_sigreturn, and the older sigreturn that serves handlers without SA_SIGINFO. */
+static const struct signal_layout signal_layouts[] = {
+    {"\xb8\xad\0\0\0\xcd\x80", .code_bytes = 7, .last_instruction_offset = 5, .siginfo_offset = 12,
+     SIGCONTEXT_AT(160)},
+    {"\x58\xb8\x77\0\0\0\xcd\x80", .code_bytes = 8, .last_instruction_offset = 6, .popped_bytes = 4,
+     .siginfo_offset = NO_OFFSET, SIGCONTEXT_AT(4)},
 };
 
 /* clang-format off */
@@ -92,4 +106,9 @@ const struct arch arch_i386 = {
     .syscall_result = EAX,
     .syscall_names = syscall_names,
     .syscall_count = ARRAY_COUNT(syscall_names),
+    .signal_layouts = signal_layouts,
+    .signal_layout_count = ARRAY_COUNT(signal_layouts),
+    .instruction_alignment = 1,
+    .decode = x86_decode,
+    .format = x86_format,
 };

@@ -1,6 +1,6 @@
 #include <elf.h>
 
-#include "arch/arch.h"
+#include "arch/instruction.h"
 #include "base/number.h"
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
@@ -9,6 +9,18 @@ static const struct register_info registers[] = {
     {"rax", 10}, {"rdx", 12}, {"rcx", 11}, {"rbx", 5}, {"rsi", 13}, {"rdi", 14},
     {"rbp", 4},  {"rsp", 19}, {"r8", 9},   {"r9", 8},  {"r10", 7},  {"r11", 6},
     {"r12", 3},  {"r13", 2},  {"r14", 1},  {"r15", 0}, {"rip", 16},
+};
+
+static const uint8_t context_slots[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16};
+
+#define RT_SIGFRAME                                                                                          \
+    .context_offset = 40, .context_slots = context_slots, .siginfo_offset = 304,                             \
+    .fault_address_offset = 216, .trap_number_offset = 200, .error_code_offset = 192
+
+/* rt_sigreturn, with its number moved to rax or to eax. */
+static const struct signal_layout signal_layouts[] = {
+    {"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", .code_bytes = 9, .last_instruction_offset = 7, RT_SIGFRAME},
+    {"\xb8\x0f\0\0\0\x0f\x05", .code_bytes = 7, .last_instruction_offset = 5, RT_SIGFRAME},
 };
 
 /* clang-format off */
@@ -83,4 +95,9 @@ const struct arch arch_x86_64 = {
     .syscall_result = RAX,
     .syscall_names = syscall_names,
     .syscall_count = ARRAY_COUNT(syscall_names),
+    .signal_layouts = signal_layouts,
+    .signal_layout_count = ARRAY_COUNT(signal_layouts),
+    .instruction_alignment = 1,
+    .decode = x86_decode,
+    .format = x86_format,
 };

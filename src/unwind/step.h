@@ -1,0 +1,40 @@
+/* One step of a walk: applying a rule to a frame's registers and the thread's stack. */
+#pragma once
+
+#include "unwind/site.h"
+
+/* One pass over a thread. */
+struct walk {
+    struct unwinder *unwinder;
+    const struct arch *arch;
+    struct thread *thread;
+    struct region window; /* the region that was read last */
+    enum stack_end end;   /* why the last step failed */
+    bool was_retaken;     /* the thread has new registers, so all that was found is void */
+};
+
+/* Where a walk stands. */
+struct position {
+    struct registers registers;
+    struct site *site;
+    enum frame_method method;
+};
+
+static inline uint64_t position_sp(const struct walk *walk, const struct position *position)
+{
+    return position->registers.values[walk->arch->sp];
+}
+
+/* Records why a step cannot be taken, and returns false. */
+static inline bool step_fail(struct walk *walk, enum stack_end why)
+{
+    walk->end = why;
+    return false;
+}
+
+/* A word of the stack, for which the source is asked if need be. */
+bool step_read(struct walk *walk, uint64_t addr, uint64_t *ret);
+
+/* Fills in the caller's registers and site. Fails unless its pc is in code or was interrupted. */
+bool step_by_rule(struct walk *walk, const struct rule *rule, const struct position *frame,
+                  struct position *caller);
