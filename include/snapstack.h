@@ -66,7 +66,7 @@ struct snapstack_options {
     uint64_t stack_bytes; /* most to copy for one thread; default 16 MiB */
     uint64_t max_frames;  /* most to walk for one thread */
     uint64_t timeout_ms;  /* for reading one live process; default 5 s */
-    uint64_t watch_ms;    /* look twice, this far apart */
+    uint64_t watch_ms;    /* snapstack_watch() will follow, this long after the first look */
     bool one_thread;      /* a pid names that thread alone */
     bool no_source;       /* names only: no lines and no inlined calls */
     bool kernel_frames;
@@ -93,11 +93,15 @@ struct snapstack;
 struct snapstack_error *snapstack_new(const struct snapstack_options *options, struct snapstack **ret);
 void snapstack_free(struct snapstack *handle);
 
-/* Reads live processes into the report. A thread's id names its process. An input that fails leaves the
+/* Reads a live process into the report. A thread's id names its process. An input that fails leaves the
  * report as it was. */
 struct snapstack_error *snapstack_add_process(struct snapstack *handle, pid_t pid);
 /* Reads a core or saved snapshot, plain or compressed. The path "-" is standard input. */
 struct snapstack_error *snapstack_add_core(struct snapstack *handle, const char *path);
+
+/* Looks at the live processes again, and marks each thread as unmoved or busy. The handle must have been
+ * made with watch_ms. */
+struct snapstack_error *snapstack_watch(struct snapstack *handle);
 
 struct snapstack_profile_options {
     size_t size;
@@ -138,7 +142,7 @@ const char *snapstack_find_format(const char *name_or_ending);
 struct snapstack_error *snapstack_write(struct snapstack *handle,
                                         const struct snapstack_write_options *options, FILE *out);
 
-/* Saves the report's one process as a snapshot(5) file, with zstd if the path ends in ".zst". The path "-"
+/* Saves the report's one process as a snapstack(5) file, with zstd if the path ends in ".zst". The path "-"
  * is standard output. The handle must have been made with for_saving. */
 struct snapstack_error *snapstack_save(struct snapstack *handle, const char *path);
 

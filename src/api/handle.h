@@ -13,6 +13,19 @@ struct target {
     struct unwinder *unwinder;
     struct symbol_scope *symbols;
     struct process_report report;
+    uint64_t taken_ns; /* by clock_now_ns */
+};
+
+struct listed_thread {
+    const struct process_report *process;
+    const struct thread *thread;
+};
+
+/* A frame of a stack, and its number when inlined calls count as frames. */
+struct frame_position {
+    const struct thread *thread;
+    size_t frame_index;
+    size_t first_call_index;
 };
 
 struct snapstack {
@@ -28,6 +41,11 @@ struct snapstack {
 
     VECTOR(struct target *) targets;
     struct report report;
+    struct target *earlier; /* options.since */
+
+    /* What snapstack_get_thread and snapstack_get_frame have found, so that a loop over them is linear. */
+    VECTOR(struct listed_thread) listed_threads;
+    struct frame_position last_frame;
 };
 
 /* Copies a caller's struct that begins with its size, or NULL, over ours. What it lacks is left zero; a
@@ -44,6 +62,12 @@ DEFINE_CLEANUP(struct target *, target_free)
 
 /* Walks and pins the stack of each thread that has moved. */
 struct snapstack_error *target_walk(struct target *target);
+
+/* Walks, names and examines, as the options ask, and fills in the target's report. */
+struct snapstack_error *target_analyse(struct snapstack *handle, struct target *target);
+
+/* Drops what inspect.c remembers, when the report changes. */
+void handle_forget_listing(struct snapstack *handle);
 
 /* Walks a core or saved snapshot with libunwind, to replace or to check the stacks that it has, as the
  * options ask. */

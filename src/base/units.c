@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
+
 struct step {
     const char *name;
     double to_next; /* 0 for the last */
@@ -42,6 +44,16 @@ struct units units_count(uint64_t count)
             *out++ = ',';
         *out++ = digits[i];
     }
+    return result;
+}
+
+struct units units_time(uint64_t epoch_ns)
+{
+    const time_t seconds = clock_timespec(epoch_ns).tv_sec;
+    struct tm parts;
+    struct units result = {0};
+    if (gmtime_r(&seconds, &parts))
+        strftime(result.text, sizeof result.text, "%FT%TZ", &parts);
     return result;
 }
 
