@@ -12,6 +12,7 @@ struct module_options {
     const char *sysroot;
     const char *debuginfo_path;
     bool debuginfod;
+    uint64_t timeout_ms; /* how long a debuginfod server may stay silent; 0 for the default */
     const struct messenger *messenger;
 };
 
@@ -27,7 +28,7 @@ struct image;
 /* An image as one process has loaded it. It lives as long as the module_map. */
 struct module {
     struct module_span span;
-    struct image *image; /* NULL if the file is missing */
+    struct image *image; /* never NULL; span.info->state tells whether the file is missing */
 };
 
 /* The modules of one snapshot. It follows the snapshot's layout_version. */

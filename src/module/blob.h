@@ -1,0 +1,29 @@
+/* The bytes of a file, wherever they are. Reading never raises a signal, even if the file shrinks. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct blob {
+    size_t (*read)(const struct blob *blob, void *buffer, size_t size, uint64_t offset);
+    void (*release)(struct blob *blob); /* may be NULL */
+    uint64_t size;
+    uint64_t inode; /* 0 for what is not on disk */
+    int fd;
+    void *data;
+};
+
+/* Takes over fd. A negative one gives an empty blob. */
+struct blob blob_from_fd(int fd);
+/* Takes over bytes, which came from malloc. */
+struct blob blob_from_bytes(void *bytes, size_t size);
+
+/* Holds on to the file without a descriptor, deleted or not. Reads become slower. */
+void blob_shed_descriptor(struct blob *blob);
+
+/* Returns how many bytes were there. Several threads may read a file's blob at once. */
+size_t blob_read(const struct blob *blob, void *buffer, size_t size, uint64_t offset);
+
+/* Leaves it empty, like a zeroed one. */
+void blob_close(struct blob *blob);

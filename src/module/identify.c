@@ -1,0 +1,326 @@
+#include "module/identify.h"
+
+#include <libdeflate.h>
+
+#include "module/memory_file.h"
+#include "module/search.h"
+
+#define HEADER_BYTES (4 * KIB)
+
+/* What is known of the file that was mapped, and how the search for it goes. */
+struct evidence {
+    struct image *image;
+    struct snapshot *snapshot;
+    const struct mapped_file *mapped;
+    struct cursor header;     /* its first page; empty if the source lacks that */
+    struct elf_file *headers; /* as they are in memory, or NULL */
+
+    const char *refused_path; /* of the first file that turned out to be another */
+    int open_errno;           /* why the file at the mapped path could not be had */
+};
+
+bool identify_same_file(const struct mapping *left, const struct mapping *right)
+{
+    return left->inode == right->inode && left->device == right->device &&
+           strcmp(left->name, right->name) == 0;
+}
+
+/* How well the mappings agree with the file's being loaded at bias. Negative if they rule it out. */
+static int score_bias(const struct snapshot *snapshot, const struct elf_file *file,
+                      const struct mapping *known, uint64_t bias)
+{
+    int score = 0;
+    VECTOR_FOR_EACH (segment, &file->segments) {
+        if (segment->type != PT_LOAD || segment->file_size == 0)
+            continue;
+        const uint64_t addr = bias + segment->addr;
+        const struct mapping *mapping = snapshot_find_mapping(snapshot, addr);
+        if (!mapping)
+            continue;
+        /* gcore leaves out the segments that it does not dump, and their permissions with them. */
+        const bool knows_flags = snapshot->origin == SNAPSHOT_LIVE || mapping->dumped_bytes > 0;
+        const bool is_code = mapping->flags & MAPPING_EXEC;
+        if ((segment->flags & PF_X) && !is_code && knows_flags &&
+            mapping->end - addr > segment->file_size + snapshot->page_bytes)
+            return -1; /* the whole file is mapped as data */
+        if (identify_same_file(mapping, known) &&
+            mapping->offset + (addr - mapping->start) == segment->offset)
+            score += is_code == !!(segment->flags & PF_X) ? 3 : 2;
+    }
+    return score;
+}
+
+static bool bias_from_auxv(const struct snapshot *snapshot, const struct elf_file *file, uint64_t *ret)
+{
+    const uint64_t bias = snapshot_auxv(snapshot, AT_ENTRY) - file->entry;
+    if (bias % (4 * KIB) != 0 || (file->type == ET_EXEC && bias != 0) ||
+        snapshot_auxv(snapshot, AT_PHNUM) != file->segments.count)
+        return false;
+    *ret = bias;
+    return true;
+}
+
+/* Segments can share a page of the file, so one mapping alone may fit several. */
+bool identify_bias(const struct snapshot *snapshot, const struct elf_file *file,
+                   const struct mapped_file *mapped, uint64_t *ret)
+{
+    const struct mapping *mapping = mapped->mapping;
+    if (mapping_size(mapping) == 0)
+        return bias_from_auxv(snapshot, file, ret);
+    int best_score = 0;
+    VECTOR_FOR_EACH (segment, &file->segments) {
+        /* The gaps that a loader leaves between segments keep the first one's offsets. */
+        if (segment->type != PT_LOAD || mapping->offset + mapping_size(mapping) <= segment->offset)
+            continue;
+        const uint64_t bias = mapping->start - mapping->offset - (segment->addr - segment->offset);
+        const int score = file->type == ET_EXEC && bias != 0 ? -1 : score_bias(snapshot, file, mapping, bias);
+        if (score > best_score) {
+            best_score = score;
+            *ret = bias;
+        }
+    }
+    return best_score > 0;
+}
+
+static bool has_same_header(const struct evidence *evidence, const struct elf_file *file)
+{
+    const struct segment *first = elf_file_segment(file, PT_LOAD);
+    const size_t size = MIN(evidence->header.size, first ? first->offset + first->file_size : 0);
+    uint8_t bytes[HEADER_BYTES];
+    return size && blob_read(&file->blob, bytes, size, 0) == size &&
+           memcmp(bytes, evidence->header.bytes, size) == 0;
+}
+
+/* Whether every segment is mapped, and no mapping of the file goes on beyond them. */
+static bool fits_mappings(const struct evidence *evidence, const struct elf_file *file)
+{
+    const struct snapshot *snapshot = evidence->snapshot;
+    const struct mapping *known = evidence->mapped->mapping;
+    uint64_t bias, auxv_bias;
+    if (!identify_bias(snapshot, file, evidence->mapped, &bias))
+        return false;
+    if (evidence->mapped->is_executable && !(bias_from_auxv(snapshot, file, &auxv_bias) && auxv_bias == bias))
+        return false;
+    VECTOR_FOR_EACH (segment, &file->segments) {
+        if (segment->type != PT_LOAD || !(segment->flags & PF_X) || mapping_size(known) == 0)
+            continue;
+        const uint64_t end = bias + segment->addr + segment->file_size;
+        const struct mapping *last = snapshot_find_mapping(snapshot, end - 1);
+        if (!last || ((last->flags & MAPPING_EXEC) && identify_same_file(last, known) &&
+                      last->end - end >= snapshot->page_bytes))
+            return false;
+    }
+    return true;
+}
+
+/* MODULE_MISSING if it is another file. */
+static enum module_state judge(const struct evidence *evidence, const struct elf_file *file, bool is_given)
+{
+    const struct mapping *mapping = evidence->mapped->mapping;
+    const char *build_id = evidence->image->info.build_id;
+    const struct section *text = elf_file_section(file, ".text");
+    if (file->machine != evidence->snapshot->arch->elf_machine ||
+        (!text && elf_file_section(file, ".debug_info")))
+        return MODULE_MISSING;
+    if (build_id)
+        return file->build_id && strcmp(build_id, file->build_id) == 0 ? MODULE_VERIFIED : MODULE_MISSING;
+    if (mapping->inode && mapping->inode == file->blob.inode && !(mapping->flags & MAPPING_DELETED))
+        return MODULE_VERIFIED;
+    /* What is now at the path of a deleted file is another, however alike they begin. */
+    if ((mapping->flags & MAPPING_DELETED) && !is_given)
+        return MODULE_MISSING;
+    if (evidence->header.size) {
+        const enum module_state if_same = mapping->inode ? MODULE_UNVERIFIED : MODULE_VERIFIED;
+        return has_same_header(evidence, file) ? if_same : MODULE_MISSING;
+    }
+    return fits_mappings(evidence, file) ? MODULE_UNVERIFIED : MODULE_MISSING;
+}
+
+static void take_file(struct image *image, struct elf_file *file, enum module_state state, const char *path,
+                      bool is_on_host)
+{
+    elf_file_infer_sections(file, 0);
+    image->file = image_cache_keep(image->cache, file);
+    image->file_path = path;
+    image->is_on_host = is_on_host;
+    image->info.state = state;
+    image->info.build_id = file->build_id;
+}
+
+static bool try_path(struct evidence *evidence, enum search_root root, const char *path)
+{
+    CLEANUP(elf_file_freep) struct elf_file *file = search_open(evidence->image, root, path);
+    if (!file) {
+        if (errno != ENOENT)
+            evidence->open_errno = errno;
+        return false;
+    }
+    const enum module_state state = judge(evidence, file, root == SEARCH_HOST);
+    if (state != MODULE_MISSING)
+        take_file(evidence->image, TAKE(file), state, path, root == SEARCH_HOST);
+    else if (!evidence->refused_path)
+        evidence->refused_path = path;
+    return state != MODULE_MISSING;
+}
+
+/* The file of -e is for the main program. If that was started through ld.so it passes for a library, and
+ * takes the file only on the evidence of its build ID. */
+static bool try_given_executable(struct evidence *evidence)
+{
+    struct image *image = evidence->image;
+    const char *path = image->cache->options.executable;
+    if (!path || (!evidence->mapped->is_executable && !image->info.build_id))
+        return false;
+    if (try_path(evidence, SEARCH_HOST, path))
+        return true;
+    const bool is_loader = strstr(image->info.path, "/ld-") && strstr(image->info.path, ".so");
+    if (evidence->mapped->is_executable && !is_loader)
+        image->note =
+            image_printf(image, "%s, given with -e, was not used: %s%s", path,
+                         !evidence->refused_path ? "it is not a readable ELF file"
+                         : image->info.build_id  ? "the program that ran has build ID "
+                                                 : "it is another build than the program that ran",
+                         evidence->refused_path && image->info.build_id ? image->info.build_id : "");
+    evidence->refused_path = NULL;
+    evidence->open_errno = 0;
+    return false;
+}
+
+static bool try_very_file(struct evidence *evidence)
+{
+    struct reader *reader = evidence->snapshot->reader;
+    if (!reader->ops->open_mapping || mapping_size(evidence->mapped->mapping) == 0)
+        return false;
+    struct image *image = evidence->image;
+    struct elf_file *file =
+        elf_file_open(blob_from_fd(reader->ops->open_mapping(reader, evidence->mapped->mapping)));
+    if (file)
+        take_file(image, file, MODULE_VERIFIED, image->info.path, false);
+    return file;
+}
+
+static bool try_build_id(struct evidence *evidence)
+{
+    struct image *image = evidence->image;
+    const char *path;
+    struct elf_file *file =
+        image->info.build_id ? search_by_build_id(image, image->info.build_id, &path) : NULL;
+    if (file)
+        take_file(image, file, MODULE_VERIFIED, path, true);
+    return file;
+}
+
+static const char *why_missing(const struct evidence *evidence)
+{
+    if (evidence->refused_path)
+        return "is now another build";
+    if (evidence->open_errno == ENXIO || evidence->open_errno == ENOEXEC)
+        return "is no longer an ELF file";
+    if (evidence->open_errno)
+        return image_printf(evidence->image, "cannot be read (%s)", strerror(evidence->open_errno));
+    return evidence->mapped->mapping->flags & MAPPING_DELETED ? "was deleted" : "was not found";
+}
+
+static const char *describe_absence(const struct evidence *evidence)
+{
+    struct image *image = evidence->image;
+    const char *why = why_missing(evidence);
+    const char *remedy = evidence->snapshot->origin == SNAPSHOT_LIVE ? "run as root, or use --sysroot"
+                         : evidence->mapped->is_executable           ? "use -e, --sysroot or --debuginfod"
+                                                                     : "use --sysroot or --debuginfod";
+    const char *build_id = image->info.build_id;
+    return image_printf(image, "%s %s, so %s; %s to get the file%s%s", image->info.path,
+                        why ? why : "is missing",
+                        image->info.state == MODULE_IN_MEMORY ? "only the names that it exports are known"
+                                                              : "its frames may lack names and callers",
+                        remedy, build_id ? " with build ID " : "", build_id ? build_id : "");
+}
+
+/* Without its file, an image is what memory holds of it, if only the headers. */
+static void use_memory(struct evidence *evidence)
+{
+    struct image *image = evidence->image;
+    uint64_t bias;
+    image->file = TAKE(evidence->headers);
+    image->file_path = image->info.path;
+    if (image->file && identify_bias(evidence->snapshot, image->file, evidence->mapped, &bias) &&
+        memory_file_copy_tables(image->file, evidence->snapshot, bias))
+        image->info.state = MODULE_IN_MEMORY;
+}
+
+static void add_note(struct image *image, const char *note)
+{
+    image->note = image->note && note ? image_printf(image, "%s; %s", image->note, note) : note;
+}
+
+static void find_file(struct evidence *evidence)
+{
+    struct image *image = evidence->image;
+    const char *path = image->info.path;
+    if (try_given_executable(evidence) || try_very_file(evidence) ||
+        try_path(evidence, SEARCH_SYSROOT, path) || try_path(evidence, SEARCH_TARGET, path) ||
+        try_build_id(evidence)) {
+        if (image->info.state == MODULE_UNVERIFIED)
+            add_note(image, image_printf(image,
+                                         "%s is unverified: it fits, but nothing proves that it is the "
+                                         "build that ran",
+                                         image->file_path));
+        else if (image->file->is_cut)
+            add_note(image,
+                     image_printf(image, "%s is cut short or damaged, so names and lines may be missing",
+                                  image->file_path));
+        return;
+    }
+    use_memory(evidence);
+    add_note(image, describe_absence(evidence));
+}
+
+static struct image *intern_image(struct image_cache *cache, const struct evidence *evidence, bool *is_new)
+{
+    const struct mapping *mapping = evidence->mapped->mapping;
+    /* The first page holds the build ID. Where a core lacks it, each core is judged by itself. */
+    const uint64_t content = evidence->header.size
+                                 ? libdeflate_crc32(0, evidence->header.bytes, evidence->header.size)
+                                 : (uintptr_t)evidence->snapshot;
+    CLEANUP(arena_free) struct arena scratch = {0};
+    const char *key =
+        arena_printf(&scratch, "%s %jx %jx %jx %s", mapping->name, (uintmax_t)mapping->device,
+                     (uintmax_t)mapping->inode, (uintmax_t)content,
+                     evidence->headers && evidence->headers->build_id ? evidence->headers->build_id : "");
+    return key ? image_cache_intern(cache, key, strlen(key), is_new) : NULL;
+}
+
+struct image *identify_image(struct image_cache *cache, struct snapshot *snapshot,
+                             const struct mapped_file *mapped)
+{
+    const struct mapping *mapping = mapped->mapping;
+    uint8_t page[HEADER_BYTES];
+    const size_t size =
+        mapped->header_addr ? snapshot_read_fresh(snapshot, mapped->header_addr, page, sizeof page) : 0;
+    if (size >= SELFMAG && memcmp(page, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    struct evidence evidence = {.snapshot = snapshot, .mapped = mapped, .header = cursor_over(page, size)};
+    evidence.headers = memory_file_open_headers(snapshot, mapped->header_addr, evidence.header);
+    bool is_new;
+    struct image *image = evidence.image = intern_image(cache, &evidence, &is_new);
+    if (image && is_new) {
+        const char *path = image_printf(image, "%s", mapping->name);
+        const char *build_id = evidence.headers ? evidence.headers->build_id : NULL;
+        image->snapshot = snapshot;
+        image->info = (struct module_info){
+            .path = path ? path : "",
+            .build_id = build_id ? image_printf(image, "%s", build_id) : NULL,
+            .state = MODULE_MISSING,
+        };
+        struct elf_file *vdso = strcmp(mapping->name, "[vdso]") == 0
+                                    ? memory_file_copy(snapshot, mapping->start, mapping_size(mapping))
+                                    : NULL;
+        if (vdso)
+            take_file(image, vdso, MODULE_IN_MEMORY, NULL, false);
+        else if (mapping->name[0] != '[')
+            find_file(&evidence);
+        image->snapshot = NULL;
+    }
+    elf_file_free(evidence.headers);
+    return image;
+}

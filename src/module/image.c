@@ -1,0 +1,171 @@
+#include "module/image.h"
+
+#include <lzma.h>
+#include <sys/resource.h>
+
+#include "base/file.h"
+#include "module/cfi.h"
+#include "module/debuginfod.h"
+#include "module/search.h"
+
+#define MOST_KEPT_DESCRIPTORS 64
+#define MOST_MINI_DEBUG_BYTES (256 * MIB)
+
+struct image_cache *image_cache_new(const struct module_options *options)
+{
+    struct image_cache *cache = calloc(1, sizeof *cache);
+    if (!cache)
+        return NULL;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    cache->options = *options;
+    cache->spare_descriptors = MIN(limit.rlim_cur / 16, MOST_KEPT_DESCRIPTORS);
+    return cache;
+}
+
+static void release_image(struct image *image)
+{
+    cfi_free(image->eh_frame);
+    cfi_free(image->debug_frame);
+    symtab_free(&image->symtab);
+    VECTOR_FOR_EACH (file, &image->other_files)
+        elf_file_free(*file);
+    vector_free(&image->other_files);
+    elf_file_free(image->mini_debug_file);
+    elf_file_free(image->debug_file);
+    elf_file_free(image->file);
+}
+
+void image_cache_free(struct image_cache *cache)
+{
+    if (!cache)
+        return;
+    TABLE_FOR_EACH (struct image, image, &cache->images)
+        release_image(image);
+    table_free(&cache->images);
+    debuginfod_close(cache->debuginfod);
+    free(cache);
+}
+
+struct image *image_cache_intern(struct image_cache *cache, const void *key, size_t key_bytes, bool *is_new)
+{
+    struct image *image = table_intern(&cache->images, key, key_bytes, sizeof *image, is_new);
+    if (image)
+        image->cache = cache;
+    return image;
+}
+
+struct elf_file *image_cache_keep(struct image_cache *cache, struct elf_file *file)
+{
+    if (file && cache->spare_descriptors > 0)
+        cache->spare_descriptors--;
+    else if (file)
+        blob_shed_descriptor(&file->blob);
+    return file;
+}
+
+const char *image_printf(struct image *image, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    const char *text = arena_vprintf(&image->cache->images.arena, format, args);
+    va_end(args);
+    return text;
+}
+
+void image_note(struct image *image, const char *format, ...)
+{
+    CLEANUP(arena_free) struct arena scratch = {0};
+    va_list args;
+    va_start(args, format);
+    const char *text = arena_vprintf(&scratch, format, args);
+    va_end(args);
+    if (text && image->snapshot)
+        snapshot_note(image->snapshot, "%s", text);
+    else if (text && image->cache->options.messenger)
+        message_send(image->cache->options.messenger, SNAPSTACK_MESSAGE_NOTE, "%s", text);
+}
+
+static bool has_dwarf(const struct elf_file *file)
+{
+    return elf_file_section(file, ".debug_info");
+}
+
+static struct elf_file *separate_debug_file(struct image *image)
+{
+    if (!TAKE_AND_SET(image->tried_debug_file, true) && image->file)
+        image->debug_file = image_cache_keep(image->cache, search_debug_file(image));
+    return image->debug_file;
+}
+
+struct elf_file *image_dwarf_file(struct image *image)
+{
+    if (has_dwarf(image->file))
+        return image->file;
+    return has_dwarf(separate_debug_file(image)) ? image->debug_file : NULL;
+}
+
+Dwarf_Frame *image_cfi_frame(struct image *image, uint64_t addr)
+{
+    if (!TAKE_AND_SET(image->tried_eh_frame, true))
+        image->eh_frame = cfi_open_eh_frame(image->file);
+    Dwarf_Frame *frame = cfi_frame(image->eh_frame, addr);
+    if (frame)
+        return frame;
+    if (!TAKE_AND_SET(image->tried_debug_frame, true)) {
+        image->debug_frame = cfi_open_debug_frame(image->file);
+        if (!image->debug_frame && !has_dwarf(image->file))
+            image->debug_frame = cfi_open_debug_frame(separate_debug_file(image));
+    }
+    return cfi_frame(image->debug_frame, addr);
+}
+
+/* MiniDebugInfo: an ELF file, packed with xz, whose symbol table has the functions that .dynsym lacks. */
+static struct elf_file *unpack_mini_debug_file(const struct elf_file *file)
+{
+    const struct cursor packed = section_read_all(elf_file_section(file, ".gnu_debugdata"));
+    lzma_stream stream = {.next_in = packed.bytes, .avail_in = packed.size};
+    if (packed.size == 0 || lzma_stream_decoder(&stream, MOST_MINI_DEBUG_BYTES, 0) != LZMA_OK)
+        return NULL;
+    CLEANUP(vector_free) byte_vector bytes = {0};
+    lzma_ret result = LZMA_OK;
+    while (result == LZMA_OK && bytes.count < MOST_MINI_DEBUG_BYTES && VECTOR_RESERVE(&bytes, 64 * KIB)) {
+        stream.next_out = bytes.items + bytes.count;
+        stream.avail_out = bytes.capacity - bytes.count;
+        result = lzma_code(&stream, LZMA_FINISH);
+        bytes.count = stream.total_out;
+    }
+    lzma_end(&stream);
+    return result == LZMA_STREAM_END ? elf_file_open(blob_from_bytes(TAKE(bytes.items), bytes.count)) : NULL;
+}
+
+struct symtab *image_symtab(struct image *image)
+{
+    struct symtab *symtab = &image->symtab;
+    if (TAKE_AND_SET(image->tried_symtab, true))
+        return symtab;
+    /* A file that was stripped only in part may keep a table without its local functions. */
+    if (!has_dwarf(image->file) && symtab_add(symtab, separate_debug_file(image), SHT_SYMTAB))
+        return symtab;
+    if (symtab_add(symtab, image->file, SHT_SYMTAB))
+        return symtab;
+    symtab_add(symtab, image->file, SHT_DYNSYM);
+    image->mini_debug_file = unpack_mini_debug_file(image->file);
+    symtab_add(symtab, image->mini_debug_file, SHT_SYMTAB);
+    return symtab;
+}
+
+bool image_symbol_at(struct image *image, uint64_t addr, struct symtab_match *ret)
+{
+    struct symtab_match match;
+    if (!symtab_find(image_symtab(image), addr, &match))
+        return false;
+    if (match.is_size_guessed) {
+        /* If the unwind tables show that another function has begun since, its symbol was stripped. */
+        free(image_cfi_frame(image, addr));
+        if (cfi_last_start(image->eh_frame, addr) > match.start)
+            return false;
+    }
+    *ret = match;
+    return true;
+}

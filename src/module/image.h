@@ -1,0 +1,57 @@
+/* One executable or library with its debug files, each opened when first needed. Addresses are the file's. */
+#pragma once
+
+#include "module/module.h"
+#include "module/symtab.h"
+
+struct image_cache {
+    struct module_options options;
+    struct table images;      /* by what identifies a mapped file */
+    size_t spare_descriptors; /* how many more files may keep theirs */
+    struct debuginfod *debuginfod;
+};
+
+struct image {
+    struct module_info info;
+    struct image_cache *cache;
+    /* A process that has it loaded, for as long as there is one. Its root is where debug files are sought. */
+    struct snapshot *snapshot;
+    const char *note; /* what each such process is told, or NULL */
+
+    struct elf_file *file; /* NULL if not even the headers are known */
+    const char *file_path; /* where the file was found */
+    bool is_on_host;       /* file_path is in our own root, not the target's */
+    bool is_debug_file_on_host;
+
+    /* Each of these is made on first use. */
+    struct elf_file *debug_file, *mini_debug_file;
+    VECTOR(struct elf_file *) other_files; /* dwz and split DWARF */
+    struct cfi *eh_frame, *debug_frame;
+    struct symtab symtab;
+    struct section *go_table;
+    uint64_t go_table_offset, go_text_start;
+    bool tried_debug_file, tried_eh_frame, tried_debug_frame, tried_symtab, tried_go_table;
+};
+
+/* The image for a key, which the caller fills in if it is new. NULL when memory runs out. */
+struct image *image_cache_intern(struct image_cache *cache, const void *key, size_t key_bytes, bool *is_new);
+
+/* Prepares a file to stay open for the life of the cache, and returns it. It may be NULL. */
+struct elf_file *image_cache_keep(struct image_cache *cache, struct elf_file *file);
+
+/* Text that lives as long as the cache, or NULL. */
+__attribute__((format(printf, 2, 3))) const char *image_printf(struct image *image, const char *format, ...);
+
+/* Tells the user something about the image, in the report if that is still possible. */
+__attribute__((format(printf, 2, 3))) void image_note(struct image *image, const char *format, ...);
+
+/* The file with the image's DWARF: its own or a separate one. NULL if there is none. */
+struct elf_file *image_dwarf_file(struct image *image);
+
+Dwarf_Frame *image_cfi_frame(struct image *image, uint64_t addr);
+
+/* Loads the symbols, for which it may have to look for a debug file while the process is still there. */
+struct symtab *image_symtab(struct image *image);
+bool image_symbol_at(struct image *image, uint64_t addr, struct symtab_match *ret);
+
+bool image_go_table(struct image *image, struct cursor *bytes, uint64_t *text_start);

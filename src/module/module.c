@@ -1,0 +1,313 @@
+/* Which module each mapping belongs to. libdwfl's own account of a process is not used: it ignores file
+ * offsets, so it misplaces a file that is mapped twice, and it opens every module at once. */
+#include "module/identify.h"
+
+/* How many mappings away the other parts of a module are looked for. */
+#define NEIGHBOUR_COUNT 8
+
+struct module_map {
+    struct image_cache *cache;
+    struct snapshot *snapshot;
+    struct table modules; /* by struct module_key */
+
+    /* For one layout_version. */
+    uint64_t layout_version;
+    struct table owners; /* a module or NULL, by struct mapping_key */
+    const struct module *executable;
+    bool tried_executable;
+};
+
+struct module_key {
+    const struct image *image;
+    uint64_t bias;
+};
+
+struct mapping_key {
+    uint64_t start;
+    uint64_t end;
+    uint64_t inode;
+};
+
+struct module_map *module_map_new(struct image_cache *cache, struct snapshot *snapshot)
+{
+    struct module_map *map = malloc(sizeof *map);
+    if (map)
+        *map = (struct module_map){.cache = cache, .snapshot = snapshot};
+    return map;
+}
+
+void module_map_free(struct module_map *map)
+{
+    if (!map)
+        return;
+    TABLE_FOR_EACH (struct module, module, &map->modules)
+        if (module->image->snapshot == map->snapshot)
+            module->image->snapshot = NULL;
+    table_free(&map->modules);
+    table_free(&map->owners);
+    free(map);
+}
+
+static const struct module *add_module(struct module_map *map, struct image *image, struct module_span span)
+{
+    const struct module_key key = {.image = image, .bias = span.bias};
+    bool is_new;
+    struct module *module = table_intern(&map->modules, &key, sizeof key, sizeof *module, &is_new);
+    if (!module || !is_new)
+        return module;
+    span.info = &image->info;
+    *module = (struct module){.span = span, .image = image};
+    (void)VECTOR_PUSH(&map->snapshot->modules, span);
+    if (!image->snapshot)
+        image->snapshot = map->snapshot;
+    if (image->note)
+        snapshot_note(map->snapshot, "%s", image->note);
+    return module;
+}
+
+static struct module_span span_of_segments(const struct elf_file *file, uint64_t bias, uint64_t page_bytes)
+{
+    struct module_span span = {.start = UINT64_MAX, .bias = bias};
+    VECTOR_FOR_EACH (segment, &file->segments) {
+        if (segment->type != PT_LOAD)
+            continue;
+        span.start = MIN(span.start, align_down(bias + segment->addr, page_bytes));
+        span.end = MAX(span.end, align_up(bias + segment->addr + segment->memory_size, page_bytes));
+    }
+    return span;
+}
+
+static const struct module *load_module(struct module_map *map, const struct mapped_file *mapped)
+{
+    const struct mapping *mapping = mapped->mapping;
+    struct image *image = identify_image(map->cache, map->snapshot, mapped);
+    if (!image)
+        return NULL;
+    if (image->file) {
+        uint64_t bias;
+        if (!identify_bias(map->snapshot, image->file, mapped, &bias))
+            return NULL;
+        return add_module(map, image, span_of_segments(image->file, bias, map->snapshot->page_bytes));
+    }
+    /* With neither the file nor its headers, only code is taken for a module, and offsets are a guess. */
+    if (!(mapping->flags & MAPPING_EXEC) || map->snapshot->origin == SNAPSHOT_LIVE)
+        return NULL;
+    const uint64_t base = mapped->header_addr ? mapped->header_addr : mapping->start - mapping->offset;
+    return add_module(map, image, (struct module_span){.start = base, .end = mapping->end, .bias = base});
+}
+
+/* Memory that is shared or made of huge pages has a path, but is no file. */
+static bool may_be_elf(const struct mapping *mapping)
+{
+    static const char *const prefixes[] = {"/dev/zero", "/anon_hugepage", "/SYSV"};
+    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++)
+        if (strncmp(mapping->name, prefixes[i], strlen(prefixes[i])) == 0)
+            return false;
+    return mapping_has_file(mapping) || strcmp(mapping->name, "[vdso]") == 0;
+}
+
+/* The mappings around one, as indexes [*first, *end). */
+static void neighbourhood(const struct snapshot *snapshot, uint64_t addr, size_t *first, size_t *end)
+{
+    const size_t index = snapshot_mapping_index(snapshot, addr);
+    *first = index - MIN(index, NEIGHBOUR_COUNT);
+    *end = MIN(index + NEIGHBOUR_COUNT + 1, snapshot->mappings.count);
+}
+
+/* Looking into a data file would cost the target a page fault, or worse if it is a device. */
+static bool is_near_code(const struct snapshot *snapshot, const struct mapping *mapping)
+{
+    size_t first, end;
+    neighbourhood(snapshot, mapping->start, &first, &end);
+    if ((mapping->flags & (MAPPING_SHARED | MAPPING_EXEC)) == MAPPING_SHARED)
+        return false;
+    for (size_t i = first; i < end; i++) {
+        const struct mapping *other = &snapshot->mappings.items[i];
+        const bool is_stand_in = !may_be_elf(other) || (other->flags & MAPPING_DELETED);
+        if ((other->flags & MAPPING_EXEC) && (is_stand_in || identify_same_file(other, mapping)))
+            return true;
+    }
+    return false;
+}
+
+/* The start of the nearest mapping at or below addr that has the file's first page; or 0. In a small file
+ * every mapping has it, but a core holds it only for the lowest, and relocations change the highest. */
+static uint64_t header_below(const struct snapshot *snapshot, const struct mapping *mapping, uint64_t addr)
+{
+    size_t first, end;
+    neighbourhood(snapshot, addr, &first, &end);
+    const struct mapping *found = NULL;
+    for (size_t i = end; i-- > first;) {
+        const struct mapping *other = &snapshot->mappings.items[i];
+        const bool has_header =
+            other->start <= addr && other->offset == 0 && identify_same_file(other, mapping);
+        if (has_header && (!found || other->end == found->start))
+            found = other;
+    }
+    return found ? found->start : 0;
+}
+
+static bool holds_entry_point(const struct snapshot *snapshot, const struct mapping *mapping)
+{
+    const struct mapping *entry = snapshot_find_mapping(snapshot, snapshot_auxv(snapshot, AT_ENTRY));
+    return entry && identify_same_file(entry, mapping);
+}
+
+static const struct module *module_of_file(struct module_map *map, const struct mapping *mapping)
+{
+    const struct snapshot *snapshot = map->snapshot;
+    if (!may_be_elf(mapping) || (snapshot->origin == SNAPSHOT_LIVE && !is_near_code(snapshot, mapping)))
+        return NULL;
+    const struct mapping_key key = {.start = mapping->start, .end = mapping->end, .inode = mapping->inode};
+    bool is_new;
+    const struct module **owner = table_intern(&map->owners, &key, sizeof key, sizeof *owner, &is_new);
+    if (owner && is_new) {
+        struct mapped_file mapped = {
+            .mapping = mapping,
+            .header_addr = header_below(snapshot, mapping, mapping->start - mapping->offset),
+            .is_executable = holds_entry_point(snapshot, mapping),
+        };
+        if (!mapped.header_addr)
+            mapped.header_addr = header_below(snapshot, mapping, mapping->start);
+        *owner = load_module(map, &mapped);
+    }
+    return owner ? *owner : NULL;
+}
+
+/* The main program, placed by the auxiliary vector, where no mapping bears its name. */
+static const struct module *unnamed_executable(struct module_map *map)
+{
+    struct snapshot *snapshot = map->snapshot;
+    if (TAKE_AND_SET(map->tried_executable, true))
+        return map->executable;
+    const struct mapping *entry = snapshot_find_mapping(snapshot, snapshot_auxv(snapshot, AT_ENTRY));
+    const char *path = snapshot->executable ? snapshot->executable : map->cache->options.executable;
+    if (!path || (entry && may_be_elf(entry)))
+        return NULL;
+    const struct mapping stand_in = {.name = path};
+    const struct mapped_file mapped = {
+        .mapping = &stand_in,
+        .header_addr = align_down(snapshot_auxv(snapshot, AT_PHDR), 4 * KIB),
+        .is_executable = true,
+    };
+    return map->executable = load_module(map, &mapped);
+}
+
+static const struct segment *segment_at(const struct module *module, uint64_t addr)
+{
+    return module && module->image->file ? elf_file_load_at(module->image->file, addr - module->span.bias)
+                                         : NULL;
+}
+
+/* A segment need not be mapped from its file: .bss never is, and programs move their code to huge pages. */
+static const struct module *module_around(struct module_map *map, uint64_t addr)
+{
+    const struct snapshot *snapshot = map->snapshot;
+    const size_t index = snapshot_mapping_index(snapshot, addr);
+    size_t first, end;
+    neighbourhood(snapshot, addr, &first, &end);
+    const struct module *module = NULL;
+    for (size_t i = index; !module && i-- > first;)
+        module = module_of_file(map, &snapshot->mappings.items[i]);
+    if (segment_at(module, addr))
+        return module;
+    module = NULL;
+    for (size_t i = index; !module && i < end; i++)
+        module = module_of_file(map, &snapshot->mappings.items[i]);
+    if (segment_at(module, addr))
+        return module;
+    module = unnamed_executable(map);
+    return segment_at(module, addr) ? module : NULL;
+}
+
+static void follow_layout(struct module_map *map)
+{
+    if (map->layout_version == map->snapshot->layout_version)
+        return;
+    map->layout_version = map->snapshot->layout_version;
+    table_free(&map->owners);
+    map->executable = NULL;
+    map->tried_executable = false;
+}
+
+const struct module *module_find(struct module_map *map, uint64_t addr)
+{
+    follow_layout(map);
+    const struct mapping *mapping = snapshot_find_mapping(map->snapshot, addr);
+    const struct module *module = mapping ? module_of_file(map, mapping) : NULL;
+    if (module || (!mapping && map->snapshot->origin == SNAPSHOT_LIVE))
+        return module;
+    return module_around(map, addr);
+}
+
+void module_find_all(struct module_map *map)
+{
+    follow_layout(map);
+    VECTOR_FOR_EACH (mapping, &map->snapshot->mappings)
+        if ((mapping->flags & MAPPING_EXEC) || (mapping->offset == 0 && may_be_elf(mapping)))
+            module_find(map, mapping->start);
+    module_find(map, snapshot_auxv(map->snapshot, AT_ENTRY));
+}
+
+size_t module_read(struct module_map *map, uint64_t addr, void *buffer, size_t size)
+{
+    size_t done = snapshot_read(map->snapshot, addr, buffer, size);
+    if (done == size)
+        return done;
+    const struct module *module = module_find(map, addr + done);
+    const struct segment *segment = segment_at(module, addr + done);
+    if (segment && !(segment->flags & PF_W))
+        done += elf_file_read(module->image->file, addr + done - module->span.bias, (uint8_t *)buffer + done,
+                              size - done)
+                    .size;
+    return done;
+}
+
+bool module_is_code(struct module_map *map, uint64_t addr)
+{
+    const struct mapping *mapping = snapshot_find_mapping(map->snapshot, addr);
+    if (mapping && (mapping->flags & MAPPING_EXEC))
+        return true;
+    /* Only a core can lack a mapping, or its permissions. */
+    if (map->snapshot->origin == SNAPSHOT_LIVE || (mapping && (mapping->flags & MAPPING_WRITE)))
+        return false;
+    const struct segment *segment = segment_at(module_find(map, addr), addr);
+    return segment && (segment->flags & PF_X);
+}
+
+Dwarf_Frame *module_cfi_frame(const struct module *module, uint64_t addr)
+{
+    return image_cfi_frame(module->image, addr - module->span.bias);
+}
+
+static struct module_symbol placed(const struct module *module, const struct symtab_match *match)
+{
+    return (struct module_symbol){
+        .name = match->name,
+        .start = match->start + module->span.bias,
+        .size = match->size,
+    };
+}
+
+bool module_symbol_at(const struct module *module, uint64_t addr, struct module_symbol *ret)
+{
+    struct symtab_match match;
+    if (!image_symbol_at(module->image, addr - module->span.bias, &match))
+        return false;
+    *ret = placed(module, &match);
+    return true;
+}
+
+bool module_symbol_named(const struct module *module, const char *name, struct module_symbol *ret)
+{
+    struct symtab_match match;
+    if (!symtab_find_named(image_symtab(module->image), name, &match))
+        return false;
+    *ret = placed(module, &match);
+    return true;
+}
+
+bool module_go_table(const struct module *module, struct cursor *bytes, uint64_t *text_start)
+{
+    return image_go_table(module->image, bytes, text_start);
+}

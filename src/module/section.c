@@ -1,0 +1,130 @@
+#include "module/section.h"
+
+#include <libdeflate.h>
+#include <zstd.h>
+
+#include "base/number.h"
+
+#define CHUNK_BYTES (4 * KIB)
+#define MOST_STRING_BYTES MIB
+
+/* A stored block, the longest piece that libdeflate writes whole or not at all, and room for its overruns. */
+#define DEFLATE_SLACK_BYTES (66 * KIB)
+
+static bool load_chunks(struct section *section, uint64_t offset, uint64_t size)
+{
+    if (!section->has_chunk && !(section->has_chunk = calloc(section->size / CHUNK_BYTES + 1, sizeof(bool))))
+        return false;
+    const uint64_t end = align_up(offset + size, CHUNK_BYTES) / CHUNK_BYTES;
+    for (uint64_t first = offset / CHUNK_BYTES; first < end; first++) {
+        if (section->has_chunk[first])
+            continue;
+        uint64_t after = first + 1;
+        while (after < end && !section->has_chunk[after])
+            after++;
+        const uint64_t from = first * CHUNK_BYTES;
+        const uint64_t wanted = MIN(after * CHUNK_BYTES, section->size) - from;
+        if (blob_read(section->blob, section->bytes + from, wanted, section->offset + from) != wanted)
+            return false;
+        memset(section->has_chunk + first, true, after - first);
+    }
+    return true;
+}
+
+/* libdeflate cannot pause, but it stops when the output is full, and by then has written all that came
+ * before: later matches copy from there. */
+static bool inflate_zlib(struct section *section, struct cursor stored, uint64_t wanted)
+{
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    if (!decompressor)
+        return false;
+    const uint64_t room = MIN(wanted + DEFLATE_SLACK_BYTES, section->size);
+    const enum libdeflate_result result =
+        libdeflate_zlib_decompress(decompressor, stored.bytes, stored.size, section->bytes, room, NULL);
+    libdeflate_free_decompressor(decompressor);
+    return result == (room < section->size ? LIBDEFLATE_INSUFFICIENT_SPACE : LIBDEFLATE_SUCCESS);
+}
+
+static bool inflate_zstd(struct section *section, struct cursor stored, uint64_t wanted)
+{
+    if (wanted == section->size)
+        return ZSTD_decompress(section->bytes, wanted, stored.bytes, stored.size) == wanted;
+    ZSTD_DCtx *context = ZSTD_createDCtx();
+    ZSTD_inBuffer input = {.src = stored.bytes, .size = stored.size};
+    ZSTD_outBuffer output = {.dst = section->bytes, .size = wanted};
+    while (context && output.pos < wanted && input.pos < input.size)
+        if (ZSTD_isError(ZSTD_decompressStream(context, &output, &input)))
+            break;
+    ZSTD_freeDCtx(context);
+    return output.pos == wanted;
+}
+
+/* Each attempt starts from the beginning, so a second one takes all. */
+static bool inflate_up_to(struct section *section, uint64_t end)
+{
+    if (end <= section->inflated_size)
+        return true;
+    if (!section_is_compressed(section))
+        return false;
+    const bool is_again = section->inflated_size > 0;
+    const uint64_t wanted = is_again || end + DEFLATE_SLACK_BYTES >= section->size ? section->size : end;
+    CLEANUP(freep) uint8_t *buffer = malloc(section->stored_size);
+    const struct cursor stored = cursor_over(
+        buffer, buffer ? blob_read(section->blob, buffer, section->stored_size, section->offset) : 0);
+    if (!(section->encoding == SECTION_ZLIB ? inflate_zlib : inflate_zstd)(section, stored, wanted)) {
+        section->encoding = SECTION_DAMAGED;
+        return false;
+    }
+    section->inflated_size = wanted;
+    return true;
+}
+
+static bool load(struct section *section, uint64_t offset, uint64_t size)
+{
+    if (!section || !range_contains(0, section->size, offset, size))
+        return false;
+    /* Large blocks come fresh from the kernel, so the parts that are never read cost nothing. The last byte
+     * ends any string, even if the file changes between two attempts to inflate it. */
+    if (!section->bytes && !(section->bytes = calloc(section->size + 1, 1)))
+        return false;
+    return section->encoding == SECTION_PLAIN ? load_chunks(section, offset, size)
+                                              : inflate_up_to(section, offset + size);
+}
+
+struct cursor section_read(struct section *section, uint64_t offset, uint64_t size)
+{
+    if (load(section, offset, size))
+        return cursor_over(section->bytes + offset, size);
+    struct cursor failed = cursor_over(NULL, 0);
+    cursor_fail(&failed);
+    return failed;
+}
+
+struct cursor section_read_up_to(struct section *section, uint64_t offset, uint64_t size)
+{
+    return section_read(section, offset, MIN(size, section_size(section) - offset));
+}
+
+struct cursor section_read_all(struct section *section)
+{
+    return section_read(section, 0, section_size(section));
+}
+
+const char *section_string(struct section *section, uint64_t offset)
+{
+    for (uint64_t window = 128; window <= MOST_STRING_BYTES; window *= 2) {
+        const struct cursor text = section_read_up_to(section, offset, window);
+        if (memchr(text.bytes, '\0', text.size))
+            return (const char *)text.bytes;
+        if (text.size < window)
+            break;
+    }
+    return NULL;
+}
+
+void section_release(struct section *section)
+{
+    free(TAKE(section->bytes));
+    free(TAKE(section->has_chunk));
+    section->inflated_size = 0;
+}

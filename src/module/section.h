@@ -1,0 +1,55 @@
+/* The contents of an ELF section, read or inflated only as far as they are used.
+ *
+ * A section that is absent is NULL, and reads as empty. Bytes that were handed out stay in place until the
+ * section is released. Different sections may be read by different threads. */
+#pragma once
+
+#include "base/cursor.h"
+#include "module/blob.h"
+
+enum section_encoding {
+    SECTION_PLAIN,
+    SECTION_ZLIB,
+    SECTION_ZSTD,
+    SECTION_DAMAGED, /* or compressed in a way that we do not know */
+};
+
+struct section {
+    const char *name; /* ".zdebug_x" is given as ".debug_x" */
+    uint32_t type;
+    uint32_t link;
+    uint32_t info;
+    uint64_t flags;
+    uint64_t addr;
+    uint64_t size; /* once inflated */
+
+    const struct blob *blob;
+    uint64_t offset; /* of the stored bytes, after any compression header */
+    uint64_t stored_size;
+    enum section_encoding encoding;
+
+    uint8_t *bytes;
+    bool *has_chunk;        /* of a plain section */
+    uint64_t inflated_size; /* of a compressed one */
+};
+
+static inline uint64_t section_size(const struct section *section)
+{
+    return section ? section->size : 0;
+}
+
+static inline bool section_is_compressed(const struct section *section)
+{
+    return section && (section->encoding == SECTION_ZLIB || section->encoding == SECTION_ZSTD);
+}
+
+/* Exactly these bytes, or a failed cursor. */
+struct cursor section_read(struct section *section, uint64_t offset, uint64_t size);
+/* The same, but it stops at the section's end. */
+struct cursor section_read_up_to(struct section *section, uint64_t offset, uint64_t size);
+struct cursor section_read_all(struct section *section);
+
+/* The NUL-ended string at offset, or NULL. */
+const char *section_string(struct section *section, uint64_t offset);
+
+void section_release(struct section *section);

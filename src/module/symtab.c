@@ -1,0 +1,250 @@
+#include "module/symtab.h"
+
+#include "base/number.h"
+
+/* Sorting costs about as much as this many passes over the table. */
+#define SCANS_BEFORE_SORTING 100
+#define MOST_SYMBOLS 50000000
+#define MOST_ALIASES 4096
+#define SYMBOLS_PER_READ 1024
+
+struct symtab_entry {
+    uint64_t start;
+    uint32_t size;
+    uint32_t name;
+    uint16_t section_index;
+    uint8_t source;
+    bool is_local;
+    bool is_untyped;
+};
+
+/* What a pass over the entries at or below an address has found. */
+struct search {
+    uint64_t addr;
+    const struct symtab_entry *best; /* of those that cover it */
+    size_t alias_count;
+};
+
+static bool is_wanted(const struct elf_symbol *symbol)
+{
+    const unsigned type = ELF64_ST_TYPE(symbol->info);
+    return (type == STT_FUNC || type == STT_OBJECT || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
+           symbol->name && symbol->section_index != SHN_UNDEF &&
+           (symbol->section_index < SHN_LORESERVE || symbol->section_index == SHN_XINDEX);
+}
+
+static void add_entries(struct symtab *symtab, const struct elf_file *file, struct cursor table)
+{
+    for (size_t left = table.size / elf_symbol_bytes(file); left > 0; left--) {
+        const struct elf_symbol symbol = elf_read_symbol(file, &table);
+        if (is_wanted(&symbol))
+            symtab->entries.items[symtab->entries.count++] = (struct symtab_entry){
+                .start = symbol.value,
+                .size = MIN(symbol.size, UINT32_MAX),
+                .name = symbol.name,
+                .section_index = symbol.section_index,
+                .source = symtab->source_count,
+                .is_local = ELF64_ST_BIND(symbol.info) == STB_LOCAL,
+                .is_untyped = ELF64_ST_TYPE(symbol.info) == STT_NOTYPE,
+            };
+    }
+}
+
+bool symtab_add(struct symtab *symtab, const struct elf_file *file, uint32_t type)
+{
+    struct section *table = elf_file_section_of_type(file, type);
+    struct section *strings = table ? elf_file_section_at(file, table->link) : NULL;
+    if (!strings || symtab->source_count == ARRAY_COUNT(symtab->sources))
+        return false;
+    const size_t entry_bytes = elf_symbol_bytes(file);
+    if (table->size / entry_bytes > MOST_SYMBOLS ||
+        !VECTOR_RESERVE(&symtab->entries, table->size / entry_bytes))
+        return false;
+    if (table->bytes || section_is_compressed(table)) {
+        add_entries(symtab, file, section_read_all(table));
+    } else {
+        /* Through one small buffer: touching fresh memory costs more than reading does. */
+        uint8_t buffer[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
+        for (uint64_t done = 0; done < table->size; done += SYMBOLS_PER_READ * entry_bytes) {
+            const size_t wanted = MIN(table->size - done, SYMBOLS_PER_READ * entry_bytes);
+            add_entries(symtab, file,
+                        cursor_over(buffer, blob_read(table->blob, buffer, wanted, table->offset + done)));
+        }
+    }
+    symtab->sources[symtab->source_count++] =
+        (struct symtab_source){.file = file, .strings = strings, .is_complete = type == SHT_SYMTAB};
+    return true;
+}
+
+void symtab_free(struct symtab *symtab)
+{
+    vector_free(&symtab->entries);
+    free(TAKE(symtab->reach));
+    table_free(&symtab->names);
+}
+
+static const char *name_of(const struct symtab *symtab, const struct symtab_entry *entry)
+{
+    const char *name = section_string(symtab->sources[entry->source].strings, entry->name);
+    return name ? name : "";
+}
+
+/* Lower is better: exported, of the current version, with few leading underscores, short. */
+static uint64_t alias_rank(const struct symtab_entry *entry, const char *name)
+{
+    const char *version = strchrnul(name, '@');
+    const uint64_t is_old_version = version[0] && version[1] != '@';
+    const uint64_t underscores = MIN(strspn(name, "_"), 3);
+    return (uint64_t)(name[0] == '\0') << 40 | (uint64_t)entry->is_untyped << 39 |
+           (uint64_t)entry->is_local << 38 | is_old_version << 37 | underscores << 32 |
+           (uint64_t)(version - name);
+}
+
+static bool is_better_alias(const struct symtab *symtab, const struct symtab_entry *entry,
+                            const struct symtab_entry *other)
+{
+    const char *name = name_of(symtab, entry), *other_name = name_of(symtab, other);
+    const int order = compare_u64(alias_rank(entry, name), alias_rank(other, other_name));
+    return order ? order < 0 : strcmp(name, other_name) < 0;
+}
+
+static void consider(const struct symtab *symtab, struct search *search, const struct symtab_entry *entry)
+{
+    const struct symtab_entry *best = search->best;
+    if (!best || entry->start > best->start ||
+        (entry->start == best->start && search->alias_count++ < MOST_ALIASES &&
+         is_better_alias(symtab, entry, best)))
+        search->best = entry;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct symtab_entry *a = left, *b = right;
+    return compare_u64(a->start, b->start);
+}
+
+static void sort_entries(struct symtab *symtab)
+{
+    symtab->reach = calloc(symtab->entries.count + 1, sizeof *symtab->reach);
+    if (!symtab->reach)
+        return;
+    VECTOR_SORT(&symtab->entries, compare_entries);
+    uint64_t reach = 0;
+    for (size_t i = 0; i < symtab->entries.count; i++) {
+        reach = MAX(reach, symtab->entries.items[i].start + symtab->entries.items[i].size);
+        symtab->reach[i] = reach;
+    }
+}
+
+/* The entries that matter for addr are [*first, *end): all of them, until they are sorted. They include the
+ * nearest on either side. */
+static void narrow(const struct symtab *symtab, uint64_t addr, size_t *first, size_t *end)
+{
+    const struct symtab_entry *entries = symtab->entries.items;
+    *first = 0;
+    *end = symtab->entries.count;
+    if (!symtab->reach)
+        return;
+    size_t low = 0;
+    for (size_t high = *end; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (entries[middle].start <= addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *end = MIN(low + 1, *end);
+    bool is_covered = false;
+    for (*first = low; *first > 0; --*first) {
+        const struct symtab_entry *entry = &entries[*first - 1];
+        const bool is_alias = *first == low || entry->start == entry[1].start;
+        if (!is_alias && (is_covered || symtab->reach[*first - 1] <= addr))
+            break;
+        is_covered |= addr - entry->start < entry->size;
+    }
+}
+
+static bool make_match(struct symtab *symtab, const struct symtab_entry *entry, struct symtab_match *ret)
+{
+    const char *name = name_of(symtab, entry);
+    const size_t length = strcspn(name, "@");
+    if (length && name[length]) {
+        char *bare = table_intern(&symtab->names, name, length, length + 1, NULL);
+        name = bare ? memcpy(bare, name, length) : NULL;
+    }
+    if (!length || !name)
+        return false;
+    *ret = (struct symtab_match){.name = name, .start = entry->start, .size = entry->size};
+    return true;
+}
+
+/* Assembly often has labels without a size. In a table that lists every function, one that is in code runs
+ * up to the next symbol. Returns the end of its section, or 0 for any other symbol. */
+static uint64_t label_limit(const struct symtab *symtab, const struct symtab_entry *entry)
+{
+    const struct symtab_source *source = &symtab->sources[entry->source];
+    if (entry->size || !source->is_complete || entry->section_index >= source->file->sections.count)
+        return 0;
+    const struct section *section = &source->file->sections.items[entry->section_index];
+    /* ARM's "$x" and "$d" only tell code from data. */
+    const bool is_code = (section->flags & SHF_EXECINSTR) && name_of(symtab, entry)[0] != '$';
+    return is_code ? section->addr + section->size : 0;
+}
+
+static bool find_label(struct symtab *symtab, uint64_t addr, size_t first, size_t end,
+                       struct symtab_match *ret)
+{
+    const struct symtab_entry *entries = symtab->entries.items;
+    uint64_t below = 0, above = UINT64_MAX;
+    for (size_t i = first; i < end; i++) {
+        if (entries[i].start <= addr)
+            below = MAX(below, entries[i].start);
+        else
+            above = MIN(above, entries[i].start);
+    }
+    struct search search = {.addr = addr};
+    for (size_t i = first; i < end; i++) {
+        if (entries[i].start == below && entries[i].size)
+            return false;
+        if (entries[i].start == below && addr < label_limit(symtab, &entries[i]))
+            consider(symtab, &search, &entries[i]);
+    }
+    if (!search.best || !make_match(symtab, search.best, ret))
+        return false;
+    ret->size = MIN(above, label_limit(symtab, search.best)) - below;
+    ret->is_size_guessed = true;
+    return true;
+}
+
+bool symtab_find(struct symtab *symtab, uint64_t addr, struct symtab_match *ret)
+{
+    if (++symtab->scan_count == SCANS_BEFORE_SORTING)
+        sort_entries(symtab);
+    size_t first, end;
+    narrow(symtab, addr, &first, &end);
+    const struct symtab_entry *entries = symtab->entries.items;
+    struct search search = {.addr = addr};
+    for (size_t i = first; i < end; i++)
+        if (addr - entries[i].start < entries[i].size && entries[i].start <= addr)
+            consider(symtab, &search, &entries[i]);
+    return search.best ? make_match(symtab, search.best, ret) : find_label(symtab, addr, first, end, ret);
+}
+
+bool symtab_find_named(struct symtab *symtab, const char *name, struct symtab_match *ret)
+{
+    struct cursor strings[ARRAY_COUNT(symtab->sources)] = {0};
+    for (size_t i = 0; i < symtab->source_count; i++)
+        strings[i] = section_read_all(symtab->sources[i].strings);
+    const size_t length = strlen(name);
+    const struct symtab_entry *found = NULL;
+    VECTOR_FOR_EACH (entry, &symtab->entries) {
+        const struct cursor *table = &strings[entry->source];
+        if (!range_contains(0, table->size, entry->name, length + 1))
+            continue;
+        const uint8_t *text = table->bytes + entry->name;
+        if ((text[length] == '\0' || text[length] == '@') && memcmp(text, name, length) == 0 &&
+            (!found || (found->is_local && !entry->is_local)))
+            found = entry;
+    }
+    return found && make_match(symtab, found, ret);
+}
