@@ -14,7 +14,9 @@ HARDENING ?= -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE
 ALL_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Isrc -I$(BUILD)/src $(PACKAGE_CFLAGS) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread -fPIC -fno-semantic-interposition $(WARNINGS) $(HARDENING) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
-PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES)))
+# Asked once, at first use, which in `make deps all` comes after the packages are there.
+PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(shell \
+	$(PKG_CONFIG) --cflags $(PACKAGES) || echo "Run 'make deps' to install the packages." >&2)))$(PACKAGE_CFLAGS)
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -liberty -lprotobuf-nanopb -lm
 
 CLI_SOURCES := $(wildcard src/cli/*.c)
@@ -24,7 +26,7 @@ LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
 
 .PHONY: all objects clean
 .DELETE_ON_ERROR:
-all: $(BUILD)/snapstack
+all: $(BUILD)/snapstack $(BUILD)/$(SONAME)
 
 # Rules for sources that are generated or embedded. They add to LIB_OBJECTS and GENERATED.
 include $(wildcard src/*/*.mk)
@@ -42,6 +44,10 @@ $(BUILD)/libsnapstack.a: $(LIB_OBJECTS)
 # The command holds its own copy of the library, so that it can be copied around and starts sooner.
 $(BUILD)/snapstack: $(CLI_OBJECTS) $(BUILD)/libsnapstack.a
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/$(SONAME): $(LIB_OBJECTS) src/api/libsnapstack.map
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -Wl,-soname,$(SONAME),--version-script,$(filter %.map,$^) \
+		$(filter %.o,$^) $(LIBS) -o $@
 
 clean:
 	rm -rf $(BUILD)

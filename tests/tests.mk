@@ -6,11 +6,14 @@ BATS ?= $(wildcard tests/*.bats)
 BENCH ?= $(wildcard tests/bench/*.sh)
 export SNAPSTACK = $(abspath $(BUILD)/snapstack)
 
-.PHONY: check check-wide check-sanitized bench lint format
+.PHONY: demo check check-wide check-sanitized bench lint format
 
 $(UNIT_TESTS) $(BENCH_PROGRAMS): %: %.o $(BUILD)/libsnapstack.a
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 -include $(UNIT_TESTS:=.d) $(BENCH_PROGRAMS:=.d)
+
+demo: all
+	@tests/demo
 
 check: all $(UNIT_TESTS)
 	@tests/run $(UNIT_TESTS) $(BATS)
@@ -24,7 +27,7 @@ check-sanitized:
 bench: all $(BENCH_PROGRAMS)
 	@set -e; for script in $(BENCH); do $$script; done
 
-C_FILES := $(shell find include src tests -name '*.[ch]' -o -name '*.cpp')
+C_FILES := $(shell find docs include packaging src tests -name '*.[ch]' -o -name '*.cpp')
 SHELL_FILES = $(shell grep -rlE '^\#!.*(bash|bats|/sh)$$|^\# shellcheck shell=' .ci packaging tests)
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 

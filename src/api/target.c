@@ -20,6 +20,7 @@ struct snapstack_error *target_new(struct snapstack *handle, struct snapshot *sn
     target->jit = jit_index_new(snapshot);
     if (!target->modules || !target->jit)
         return error_no_memory();
+    jit_set_sysroot(target->jit, handle->options.sysroot);
     const struct unwind_options options = {.max_frames = handle->options.max_frames};
     target->unwinder = unwinder_new(handle->rules, snapshot, target->modules, target->jit, &options);
     target->symbols = symbol_scope_new(handle->symbolizer, snapshot, target->modules, target->jit);
