@@ -68,10 +68,21 @@ static void finish_process(struct snapshot *snapshot)
             snapshot->usage.size_bytes += mapping_size(mapping);
 }
 
+static struct snapstack_error *read_through(struct core *core)
+{
+    CLEANUP(vector_free) range_vector wanted = {0};
+    if (!core_foresee(core, &wanted))
+        return error_no_memory();
+    core->input.size = stream_read_through(core->input.stream, &wanted, core->expected_bytes);
+    return NULL;
+}
+
 static struct snapstack_error *read_core(struct core *core)
 {
     TRY(core_read_headers(core));
     TRY(core_read_notes(core));
+    if (core->input.stream)
+        TRY(read_through(core));
     if (!core->snapshot->threads.count)
         return refuse_threadless(core);
     note_truncation(core);
@@ -90,8 +101,19 @@ struct snapstack_error *core_open(const char *path, const struct core_options *o
         return error_no_memory();
     *core = (struct core){.reader = {&core_ops}, .snapshot = snapshot, .stack_bytes = options->stack_bytes};
     snapshot->reader = &core->reader;
-    TRY(input_open(&core->input, snapshot->input_path, options->messenger));
-    TRY(read_core(core));
+    TRY(input_open(&core->input, snapshot, options->messenger));
+    struct snapstack_error *error = read_core(core);
+    /* A fault in the compression explains whatever else is wrong. */
+    struct snapstack_error *fault = core->input.stream ? stream_fault(core->input.stream) : NULL;
+    if (error) {
+        snapstack_error_free(fault ? error : NULL);
+        return fault ? fault : error;
+    }
+    if (fault) {
+        snapshot_note(snapshot, "%s.", fault->message);
+        snapshot->is_partial = true;
+        snapstack_error_free(fault);
+    }
     *ret = TAKE(snapshot);
     return NULL;
 }

@@ -32,6 +32,9 @@ struct snapstack_error *core_read_headers(struct core *core);
 /* Reads the notes into the snapshot, core->files and core->saved. */
 struct snapstack_error *core_read_notes(struct core *core);
 
+/* Adds the offsets that a report will probably read. False when memory runs out. */
+bool core_foresee(const struct core *core, range_vector *offsets);
+
 /* Makes the snapshot's mappings from the segments and core->files. */
 struct snapstack_error *core_make_mappings(struct core *core);
 

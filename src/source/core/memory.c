@@ -55,7 +55,9 @@ static enum stack_end why_absent(const struct core *core, uint64_t addr)
     const struct segment *load = core_find_load(core, addr);
     if (!load || !(load->flags & PF_W))
         return STACK_END_UNREADABLE;
-    return addr - load->start < load->file_bytes ? STACK_END_TRUNCATED : STACK_END_NOT_DUMPED;
+    if (addr - load->start >= load->file_bytes)
+        return STACK_END_NOT_DUMPED;
+    return addr - load->start >= core_held_bytes(core, load) ? STACK_END_TRUNCATED : STACK_END_UNREADABLE;
 }
 
 enum stack_read core_read_stack(struct reader *reader, struct thread *thread, uint64_t addr, size_t size,
