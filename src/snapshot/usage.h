@@ -13,6 +13,7 @@ enum usage_flag {
     USAGE_DAX = 1 << 4,
     /* The start of an ELF or executable file, of which a core keeps one page. */
     USAGE_FILE_HEADER = 1 << 5,
+    USAGE_PREFERS_HUGE = 1 << 6, /* transparent huge pages were asked for */
 };
 
 /* What smaps says of one mapping. */

@@ -1,0 +1,422 @@
+/* Tells what each mapping is for. The kernel says so only of files and of a few labelled mappings; the rest
+ * follows from where threads run, from glibc's arena headers and from ELF headers. */
+#include <elf.h>
+
+#include "analysis/memory_steps.h"
+
+#define MOST_GUARD_BYTES MIB
+/* Above a thread's outermost frame lie its TLS and its descriptor. */
+#define MOST_STACK_TOP_BYTES (256 * KIB)
+#define USUAL_STACK_BYTES (8 * MIB)
+#define MOST_PROGRAM_HEADERS 64
+/* The kernel starts the heap at a random distance after the program, up to this. */
+#define MOST_HEAP_GAP_BYTES (GIB + 32 * MIB)
+
+/* What is known of a mapping. The kernel merges like neighbours, so a stack, an arena or a module's zeroed
+ * data may be only some of it: the claim. */
+struct label {
+    uint64_t claim_start; /* both 0 while nothing has claimed it */
+    uint64_t claim_end;
+    uint64_t claim_used_bytes; /* how much of the claim to count as resident, if it is not the whole */
+    enum memory_kind kind;     /* of the claim */
+    const char *name;
+
+    const struct thread *thread; /* the first that runs on it */
+    const struct thread *latest_thread;
+    uint32_t thread_count;
+    uint64_t lowest_sp;
+    uint64_t highest_sp;
+    bool has_whole_stack; /* highest_sp is that of an outermost frame */
+};
+
+struct survey {
+    struct snapshot *snapshot;
+    const struct mapping *mappings;
+    struct label *labels;
+    size_t count;
+};
+
+static bool is_private_anonymous(const struct mapping *mapping)
+{
+    return !(mapping->flags & MAPPING_SHARED) &&
+           (!mapping->name[0] || strncmp(mapping->name, "[anon:", 6) == 0);
+}
+
+static bool is_inaccessible(const struct mapping *mapping)
+{
+    return !(mapping->flags & (MAPPING_READ | MAPPING_WRITE | MAPPING_EXEC));
+}
+
+static bool is_free(const struct survey *survey, size_t index)
+{
+    return index < survey->count && !survey->labels[index].claim_end &&
+           is_private_anonymous(&survey->mappings[index]);
+}
+
+static bool follows_directly(const struct survey *survey, size_t index)
+{
+    return index > 0 && index < survey->count &&
+           survey->mappings[index - 1].end == survey->mappings[index].start;
+}
+
+static void claim(struct survey *survey, size_t index, enum memory_kind kind, uint64_t start, uint64_t end)
+{
+    struct label *label = &survey->labels[index];
+    label->kind = kind;
+    label->claim_start = MAX(start, survey->mappings[index].start);
+    label->claim_end = MIN(end, survey->mappings[index].end);
+    label->claim_used_bytes = label->claim_end - label->claim_start;
+}
+
+static void claim_whole(struct survey *survey, size_t index, enum memory_kind kind)
+{
+    claim(survey, index, kind, 0, UINT64_MAX);
+}
+
+/* Reading a page that is not there would bring it in, and add to the RSS that we report on. */
+static struct cursor peek(struct snapshot *snapshot, const struct mapping *mapping, uint64_t addr,
+                          void *buffer, size_t size)
+{
+    const bool is_empty = mapping->usage && !mapping->usage->rss_bytes;
+    return cursor_over(buffer, is_empty ? 0 : snapshot_read(snapshot, addr, buffer, size));
+}
+
+/* Where the module whose ELF header starts this mapping ends, with its zeroed data; 0 if unknown. */
+static uint64_t find_module_end(struct snapshot *snapshot, const struct mapping *first)
+{
+    uint8_t bytes[sizeof(Elf64_Ehdr) + MOST_PROGRAM_HEADERS * sizeof(Elf64_Phdr)];
+    struct cursor elf = peek(snapshot, first, first->start, bytes, sizeof bytes);
+    const size_t word = snapshot->arch->word_bytes;
+    const bool is_64 = word == 8;
+    cursor_expect(&elf, ELFMAG);
+    struct cursor field =
+        cursor_at(&elf, is_64 ? offsetof(Elf64_Ehdr, e_phnum) : offsetof(Elf32_Ehdr, e_phnum));
+    const uint16_t count = cursor_u16(&field);
+    cursor_seek(&elf, is_64 ? offsetof(Elf64_Ehdr, e_phoff) : offsetof(Elf32_Ehdr, e_phoff));
+    cursor_seek(&elf, cursor_word(&elf, word));
+    uint64_t low = UINT64_MAX, high = 0;
+    for (uint16_t i = 0; i < count && cursor_ok(&elf); i++) {
+        struct cursor header = cursor_slice(&elf, is_64 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
+        if (cursor_u32(&header) != PT_LOAD)
+            continue;
+        cursor_seek(&header, 2 * word);
+        const uint64_t addr = cursor_word(&header, word);
+        cursor_seek(&header, 5 * word);
+        low = MIN(low, align_down(addr, snapshot->page_bytes));
+        high = MAX(high, align_up(addr + cursor_word(&header, word), snapshot->page_bytes));
+    }
+    return cursor_ok(&elf) && low < high ? first->start + (high - low) : 0;
+}
+
+/* Claims the run of mappings of one file, if it is a module, and returns the index after it. */
+static size_t claim_module(struct survey *survey, size_t first)
+{
+    const struct mapping *const mappings = survey->mappings;
+    const char *name = mappings[first].name;
+    size_t end = first;
+    bool has_code = false;
+    for (; end < survey->count && strcmp(mappings[end].name, name) == 0; end++)
+        has_code |= mappings[end].flags & MAPPING_EXEC;
+    const bool is_one_mapping = end - first == 1;
+    if (!has_code || (mappings[first].flags & MAPPING_SHARED))
+        return end;
+    const uint64_t module_end =
+        mappings[first].offset ? 0 : find_module_end(survey->snapshot, &mappings[first]);
+    if (is_one_mapping && !module_end && !mappings[first].offset && survey->snapshot->origin == SNAPSHOT_LIVE)
+        return end;
+    for (size_t i = first; i < end; i++)
+        claim_whole(survey, i, mappings[i].flags & MAPPING_EXEC ? MEMORY_CODE : MEMORY_DATA);
+    for (size_t i = end; is_free(survey, i) && mappings[i].start < module_end; i++) {
+        claim(survey, i, MEMORY_DATA, 0, module_end);
+        survey->labels[i].name = name;
+    }
+    return end;
+}
+
+static void claim_modules(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->count;)
+        i = mapping_has_file(&survey->mappings[i]) ? claim_module(survey, i) : i + 1;
+}
+
+/* A core does not label the heap. It is the first memory after the program, unless that lies among the
+ * libraries. */
+static void claim_heap_of_core(struct survey *survey)
+{
+    size_t index = snapshot_mapping_index(survey->snapshot, snapshot_auxv(survey->snapshot, AT_ENTRY));
+    if (index >= survey->count || !survey->labels[index].claim_end)
+        return;
+    const char *program = survey->mappings[index].name;
+    while (index < survey->count && survey->labels[index].claim_end == survey->mappings[index].end &&
+           (survey->labels[index].name || strcmp(survey->mappings[index].name, program) == 0))
+        index++;
+    if (!index || !is_free(survey, index) || !(survey->mappings[index].flags & MAPPING_WRITE))
+        return;
+    if (survey->mappings[index].start - survey->mappings[index - 1].end <= MOST_HEAP_GAP_BYTES &&
+        !follows_directly(survey, index + 1))
+        claim_whole(survey, index, MEMORY_HEAP);
+}
+
+/* Each of an arena's heaps begins with glibc's heap_info: its arena, the heap before it, and two sizes. */
+static bool is_arena_heap(struct snapshot *snapshot, const struct mapping *mapping, uint64_t addr,
+                          uint64_t heap_bytes)
+{
+    const size_t word = snapshot->arch->word_bytes;
+    uint8_t bytes[4 * sizeof(uint64_t)];
+    struct cursor header = peek(snapshot, mapping, addr, bytes, 4 * word);
+    const uint64_t arena = cursor_word(&header, word);
+    const uint64_t previous = cursor_word(&header, word);
+    const uint64_t used_bytes = cursor_word(&header, word);
+    const uint64_t writable_bytes = cursor_word(&header, word);
+    const uint64_t arena_offset = arena % heap_bytes;
+    return cursor_ok(&header) && arena_offset >= 4 * word && arena_offset <= 16 * word &&
+           previous % heap_bytes == 0 && (previous == 0) == (arena - arena_offset == addr) && used_bytes &&
+           used_bytes <= writable_bytes && writable_bytes <= heap_bytes;
+}
+
+/* A heap is aligned to its size, and what it does not use yet is inaccessible. */
+static void claim_arenas(struct survey *survey)
+{
+    const uint64_t heap_bytes = survey->snapshot->arch->word_bytes == 8 ? 64 * MIB : MIB;
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct mapping *mapping = &survey->mappings[i];
+        if (!(mapping->flags & MAPPING_WRITE) || !is_free(survey, i))
+            continue;
+        const uint64_t end = align_up(mapping->end, heap_bytes);
+        const bool has_reserve = end > mapping->end && is_free(survey, i + 1) &&
+                                 follows_directly(survey, i + 1) && is_inaccessible(mapping + 1) &&
+                                 mapping[1].end >= end;
+        uint64_t start = end;
+        while ((has_reserve || end == mapping->end) && start >= mapping->start &&
+               start - mapping->start >= heap_bytes &&
+               is_arena_heap(survey->snapshot, mapping, start - heap_bytes, heap_bytes))
+            start -= heap_bytes;
+        if (start == end)
+            continue;
+        claim(survey, i, MEMORY_ARENA, start, end);
+        if (has_reserve)
+            claim(survey, i + 1, MEMORY_ARENA, 0, end);
+    }
+}
+
+static void mark_stack_use(struct survey *survey, const struct thread *thread, uint64_t sp, bool is_outermost)
+{
+    const struct mapping *mapping = snapshot_find_mapping(survey->snapshot, sp);
+    if (!mapping)
+        return;
+    struct label *label = &survey->labels[mapping - survey->mappings];
+    if (!label->thread) {
+        label->thread = thread;
+        label->lowest_sp = sp;
+    }
+    if (label->latest_thread != thread)
+        label->thread_count++;
+    label->latest_thread = thread;
+    label->lowest_sp = MIN(label->lowest_sp, sp);
+    if (sp >= label->highest_sp) {
+        label->highest_sp = sp;
+        label->has_whole_stack = is_outermost;
+    }
+}
+
+static void mark_threads(struct survey *survey)
+{
+    const int sp = survey->snapshot->arch->sp;
+    VECTOR_FOR_EACH (entry, &survey->snapshot->threads) {
+        const struct thread *thread = *entry;
+        const struct stack *stack = &thread->stack;
+        if (registers_has(&thread->registers, sp))
+            mark_stack_use(survey, thread, thread->registers.values[sp], false);
+        if (stack->frames.count)
+            mark_stack_use(survey, thread, stack->frames.items[stack->frames.count - 1].sp,
+                           stack->end == STACK_END_COMPLETE);
+    }
+}
+
+/* The size of the guard below a mapping, or 0. */
+static uint64_t guard_bytes(const struct survey *survey, size_t index)
+{
+    if (!follows_directly(survey, index) || !is_free(survey, index - 1))
+        return 0;
+    const struct mapping *guard = &survey->mappings[index - 1];
+    return is_inaccessible(guard) && mapping_size(guard) <= MOST_GUARD_BYTES ? mapping_size(guard) : 0;
+}
+
+static void claim_stack(struct survey *survey, size_t index, enum memory_kind kind, uint64_t end)
+{
+    if (guard_bytes(survey, index)) {
+        claim_whole(survey, index - 1, MEMORY_STACK_GUARD);
+        survey->labels[index - 1].thread = survey->labels[index].thread;
+        survey->labels[index - 1].thread_count = survey->labels[index].thread != NULL;
+    }
+    claim(survey, index, kind, 0, end);
+}
+
+/* Goroutines, fibers and signal handlers run on the heap, so a stack pointer does not make a stack: it also
+ * takes a guard below, or an outermost frame at the top. */
+static void claim_thread_stack(struct survey *survey, size_t index)
+{
+    const struct mapping *mapping = &survey->mappings[index];
+    struct label *label = &survey->labels[index];
+    const bool ends_at_top = mapping->end - label->highest_sp <= MOST_STACK_TOP_BYTES;
+    if (!ends_at_top && !guard_bytes(survey, index))
+        return;
+    if (ends_at_top || !label->has_whole_stack) {
+        claim_stack(survey, index, MEMORY_THREAD_STACK, mapping->end);
+        return;
+    }
+    const uint64_t page_bytes = survey->snapshot->page_bytes;
+    const uint64_t top = align_up(label->highest_sp, page_bytes) + page_bytes;
+    claim_stack(survey, index, MEMORY_THREAD_STACK, top);
+    label->claim_used_bytes = top - align_down(label->lowest_sp, page_bytes);
+}
+
+static void claim_stacks(struct survey *survey)
+{
+    CLEANUP(table_free) struct table stack_sizes = {0};
+    const uint64_t usual_bytes = USUAL_STACK_BYTES;
+    table_intern(&stack_sizes, &usual_bytes, sizeof usual_bytes, 0, NULL);
+    for (size_t i = 0; i < survey->count; i++) {
+        const uint64_t size = mapping_size(&survey->mappings[i]);
+        if (survey->labels[i].thread && is_free(survey, i) && !is_inaccessible(&survey->mappings[i]))
+            claim_thread_stack(survey, i);
+        if (i > 0 && survey->labels[i - 1].claim_end && survey->labels[i - 1].kind == MEMORY_STACK_GUARD)
+            table_intern(&stack_sizes, &size, sizeof size, 0, NULL);
+    }
+    for (size_t i = 0; i < survey->count; i++) {
+        const uint64_t size = mapping_size(&survey->mappings[i]);
+        if ((survey->mappings[i].flags & MAPPING_WRITE) && is_free(survey, i) && guard_bytes(survey, i) &&
+            table_find(&stack_sizes, &size, sizeof size))
+            claim_stack(survey, i, MEMORY_OTHER_STACK, UINT64_MAX);
+    }
+}
+
+static enum memory_kind anonymous_kind(const struct snapshot *snapshot, const struct mapping *mapping)
+{
+    const struct mapping_usage *usage = mapping->usage;
+    if (strncmp(mapping->name, "[anon:", 6) == 0)
+        return MEMORY_NAMED;
+    if (usage)
+        return usage->rss_bytes || usage->swap_bytes ? MEMORY_ANONYMOUS : MEMORY_UNTOUCHED;
+    return snapshot->origin == SNAPSHOT_CORE && !mapping->dumped_bytes ? MEMORY_UNDUMPED : MEMORY_ANONYMOUS;
+}
+
+/* The kind of what nothing has claimed. */
+static enum memory_kind plain_kind(const struct snapshot *snapshot, const struct mapping *mapping)
+{
+    const uint64_t flags = mapping->usage ? mapping->usage->flags : 0;
+    const bool is_code = mapping->flags & MAPPING_EXEC;
+    if (filter_is_kernel_mapping(mapping))
+        return MEMORY_KERNEL;
+    if ((flags & USAGE_HUGETLB) || strcmp(mapping->name, "/anon_hugepage") == 0)
+        return MEMORY_HUGE_PAGES;
+    if (flags & USAGE_DEVICE)
+        return MEMORY_DEVICE;
+    if (strcmp(mapping->name, "[heap]") == 0)
+        return MEMORY_HEAP;
+    if (strcmp(mapping->name, "[stack]") == 0)
+        return MEMORY_THREAD_STACK;
+    if (filter_is_shared_memory(mapping))
+        return is_code ? MEMORY_GENERATED_CODE : MEMORY_SHARED;
+    if (is_private_anonymous(mapping) || strcmp(mapping->name, "/dev/zero") == 0)
+        return is_code ? MEMORY_GENERATED_CODE : anonymous_kind(snapshot, mapping);
+    if (!mapping_has_file(mapping))
+        return MEMORY_SHARED;
+    return mapping->flags & MAPPING_DELETED ? MEMORY_DELETED_FILE : MEMORY_FILE;
+}
+
+static struct memory_amounts measure(struct snapshot *snapshot, const struct mapping *mapping,
+                                     const uint32_t *filter)
+{
+    static const struct mapping_usage none;
+    const struct mapping_usage *usage = mapping->usage ? mapping->usage : &none;
+    return (struct memory_amounts){{
+        [MEASURE_SIZE] = mapping_size(mapping),
+        [MEASURE_RSS] = usage->rss_bytes,
+        [MEASURE_PSS] = usage->pss_bytes,
+        [MEASURE_DIRTY] = usage->dirty_bytes,
+        [MEASURE_SWAP] = usage->swap_bytes,
+        [MEASURE_HUGETLB] = usage->hugetlb_bytes,
+        [MEASURE_CORE] = filter ? filter_dump_bytes(snapshot, mapping, *filter) : mapping->dumped_bytes,
+        [MEASURE_DUMPED] = mapping->dumped_bytes,
+    }};
+}
+
+/* smaps counts a mapping as one, so the claim's share is an estimate. The sum stays exact. */
+static void divide_amounts(struct memory_part *claimed, struct memory_part *rest, uint64_t used_bytes)
+{
+    const uint64_t claimed_bytes = claimed->end - claimed->start, rest_bytes = rest->end - rest->start;
+    for (int i = 0; i < MEASURE_COUNT; i++) {
+        const uint64_t whole = rest->amounts.bytes[i];
+        const bool is_use = i >= MEASURE_RSS && i <= MEASURE_HUGETLB;
+        const uint64_t share =
+            MAX(MIN(whole, is_use ? used_bytes : claimed_bytes), whole - MIN(whole, rest_bytes));
+        claimed->amounts.bytes[i] = share;
+        rest->amounts.bytes[i] = whole - share;
+    }
+}
+
+static bool is_divided(const struct mapping *mapping, const struct label *label)
+{
+    return label->claim_end && label->claim_end - label->claim_start < mapping_size(mapping);
+}
+
+/* Writes one part or two, and returns the place after them. */
+static struct memory_part *make_parts(struct snapshot *snapshot, const struct mapping *mapping,
+                                      const struct label *label, const uint32_t *filter,
+                                      struct memory_part *out)
+{
+    struct memory_part rest = {
+        .start = mapping->start,
+        .end = mapping->end,
+        .mapping = mapping,
+        .name = mapping->name,
+        .thread = label->thread,
+        .thread_count = label->thread_count,
+        .kind = plain_kind(snapshot, mapping),
+        .amounts = measure(snapshot, mapping, filter),
+    };
+    struct memory_part claimed = rest;
+    if (label->claim_end && rest.kind != MEMORY_HUGE_PAGES) {
+        claimed.kind = label->kind;
+        claimed.name = label->name ? label->name : mapping->name;
+    }
+    if (!is_divided(mapping, label)) {
+        *out++ = claimed;
+        return out;
+    }
+    const bool is_claim_first = label->claim_start == mapping->start;
+    claimed.start = label->claim_start;
+    claimed.end = label->claim_end;
+    *(is_claim_first ? &rest.start : &rest.end) = is_claim_first ? claimed.end : claimed.start;
+    struct memory_part *without_thread = label->kind == MEMORY_THREAD_STACK ? &rest : &claimed;
+    without_thread->thread = NULL;
+    without_thread->thread_count = 0;
+    divide_amounts(&claimed, &rest, label->claim_used_bytes);
+    *out++ = is_claim_first ? claimed : rest;
+    *out++ = is_claim_first ? rest : claimed;
+    return out;
+}
+
+const struct memory_part *memory_find_parts(struct snapshot *snapshot, const uint32_t *filter, size_t *count)
+{
+    CLEANUP(freep) struct label *labels = calloc(snapshot->mappings.count + 1, sizeof *labels);
+    if (!labels)
+        return NULL;
+    struct survey survey = {snapshot, snapshot->mappings.items, labels, snapshot->mappings.count};
+    mark_threads(&survey);
+    claim_modules(&survey);
+    claim_arenas(&survey);
+    claim_stacks(&survey);
+    if (snapshot->usage.size_bytes == UNKNOWN_AMOUNT)
+        claim_heap_of_core(&survey);
+
+    *count = survey.count;
+    for (size_t i = 0; i < survey.count; i++)
+        *count += is_divided(&survey.mappings[i], &labels[i]);
+    struct memory_part *const parts = ARENA_ARRAY(&snapshot->arena, struct memory_part, *count + 1);
+    struct memory_part *out = parts;
+    for (size_t i = 0; out && i < survey.count; i++)
+        out = make_parts(snapshot, &survey.mappings[i], &labels[i], filter, out);
+    return parts;
+}

@@ -1,0 +1,133 @@
+#include "source/live/usage.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "base/file.h"
+#include "snapshot/filter.h"
+#include "source/live/cgroup.h"
+#include "source/live/smaps.h"
+
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define NOTE_HEADER_BYTES 20
+
+/* The kernel's rule asks two things of a file that smaps does not tell. */
+static uint64_t inspect_file(struct snapshot *snapshot, const struct mapping *mapping)
+{
+    struct reader *reader = snapshot->reader;
+    CLEANUP(closep) int fd = reader->ops->open_mapping(reader, mapping);
+    if (fd < 0 && !(mapping->flags & MAPPING_DELETED))
+        fd = reader->ops->open_path(reader, mapping->name);
+    struct statx status;
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MODE, &status) != 0)
+        return 0;
+    char magic[SELFMAG];
+    const bool has_header =
+        (status.stx_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) ||
+        (file_read_at(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0);
+    return (has_header ? USAGE_FILE_HEADER : 0) | (status.stx_attributes & STATX_ATTR_DAX ? USAGE_DAX : 0);
+}
+
+static uint64_t file_flags(struct snapshot *snapshot, const struct mapping *mapping, struct table *files)
+{
+    const uint64_t key[] = {mapping->device, mapping->inode};
+    bool is_new;
+    uint64_t *flags = table_intern(files, key, sizeof key, sizeof *flags, &is_new);
+    if (flags && is_new)
+        *flags = inspect_file(snapshot, mapping);
+    return flags ? *flags : 0;
+}
+
+/* A program or library shows itself by the code that follows its start, which spares opening it. */
+static bool starts_module(const struct snapshot *snapshot, const struct mapping *mapping)
+{
+    const struct mapping *const end = snapshot->mappings.items + snapshot->mappings.count;
+    for (const struct mapping *next = mapping + 1; next < end && next < mapping + 4; next++)
+        if (next->inode == mapping->inode && next->offset && ((next->flags | mapping->flags) & MAPPING_EXEC))
+            return true;
+    return false;
+}
+
+static void add_file_flags(struct snapshot *snapshot)
+{
+    CLEANUP(table_free) struct table files = {0};
+    VECTOR_FOR_EACH (mapping, &snapshot->mappings) {
+        struct mapping_usage *usage = (struct mapping_usage *)mapping->usage;
+        if (!mapping_has_file(mapping) || (usage->flags & (USAGE_DEVICE | USAGE_HUGETLB)))
+            continue;
+        /* The kernel asks for huge pages for every DAX mapping. */
+        if (usage->flags & USAGE_PREFERS_HUGE)
+            usage->flags |= strncmp(mapping->name, "/dev/dax", strlen("/dev/dax")) == 0
+                                ? USAGE_DAX
+                                : file_flags(snapshot, mapping, &files) & USAGE_DAX;
+        if (mapping->offset == 0 && (mapping->flags & MAPPING_READ) && !(usage->flags & USAGE_SHARED))
+            usage->flags |= starts_module(snapshot, mapping)
+                                ? USAGE_FILE_HEADER
+                                : file_flags(snapshot, mapping, &files) & USAGE_FILE_HEADER;
+    }
+}
+
+/* The notes of one thread in a core: its status, and each set of registers that this CPU has. */
+static uint64_t core_thread_bytes(const struct arch *arch)
+{
+#ifdef __x86_64__
+    unsigned enabled_low, xsave_bytes = 0, most_bytes, enabled_high;
+    __get_cpuid_count(0xd, 0, &enabled_low, &xsave_bytes, &most_bytes, &enabled_high);
+    const uint64_t status_bytes = arch->word_bytes == 8 ? 336 : 144 + 108 + NOTE_HEADER_BYTES;
+    return status_bytes + 512 + xsave_bytes + 3 * NOTE_HEADER_BYTES;
+#else
+    /* Status, floating point, breakpoints, watchpoints and five sets of a word or two. */
+    return (arch->word_bytes == 8 ? 392 : 148) + 528 + 2 * 264 + 64 + 9 * NOTE_HEADER_BYTES;
+#endif
+}
+
+/* The soft limit, which is "unlimited" or a number. */
+static uint64_t parse_limit(const struct cursor *limits, const char *name)
+{
+    struct cursor value = cursor_field(limits, name);
+    const uint64_t limit = cursor_decimal(&value);
+    return cursor_ok(&value) ? limit : UNKNOWN_AMOUNT;
+}
+
+static void read_limits(int proc_fd, struct process_usage *usage)
+{
+    CLEANUP(vector_free) byte_vector text = {0};
+    struct cursor filter = file_read_all(proc_fd, "coredump_filter", &text);
+    const uint64_t mask = cursor_hex(&filter);
+    if (cursor_ok(&filter))
+        usage->coredump_filter = mask & FILTER_ALL;
+
+    const struct cursor limits = file_read_all(proc_fd, "limits", &text);
+    usage->limits_are_known = cursor_left(&limits) > 0;
+    usage->address_space_limit_bytes = parse_limit(&limits, "Max address space");
+    usage->core_limit_bytes = parse_limit(&limits, "Max core file size");
+
+    CLEANUP(vector_free) byte_vector mounts = {0};
+    cgroup_read_memory(file_read_all(proc_fd, "cgroup", &text),
+                       file_read_all(AT_FDCWD, "/proc/thread-self/mountinfo", &mounts), usage);
+}
+
+struct snapstack_error *usage_read(int proc_fd, struct snapshot *snapshot)
+{
+    CLEANUP(closep) const int fd = openat(proc_fd, "smaps", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(errno, "cannot open /proc/%d/smaps", snapshot->pid);
+    TRY(smaps_read(fd, snapshot));
+    add_file_flags(snapshot);
+    read_limits(proc_fd, &snapshot->usage);
+    snapshot->usage.core_thread_bytes = core_thread_bytes(snapshot->arch);
+    return NULL;
+}
+
+int usage_is_resident(int proc_fd, const struct snapshot *snapshot, uint64_t addr)
+{
+    CLEANUP(closep) const int fd = openat(proc_fd, "pagemap", O_RDONLY | O_CLOEXEC);
+    uint64_t entry;
+    if (file_read_at(fd, &entry, sizeof entry, addr / snapshot->page_bytes * sizeof entry) != sizeof entry)
+        return -1;
+    return (entry & PAGEMAP_PRESENT) != 0;
+}
