@@ -89,6 +89,7 @@ struct snapstack_error *snapstack_new(const struct snapstack_options *options, s
         .sysroot = handle->options.sysroot,
         .debuginfo_path = handle->options.debuginfo_path,
         .debuginfod = handle->options.debuginfod,
+        .timeout_ms = handle->options.timeout_ms,
         .messenger = &handle->messenger,
     });
     handle->rules = rule_cache_new();

@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# The main job, beside eu-stack and gdb doing the same work.
+# shellcheck source=bench.bash
+source "$(dirname "$0")/bench.bash"
+
+GDB="gdb -nx -batch -iex 'set auto-load off' -ex 'thread apply all bt'"
+
+names() {
+    race "$1, names" "--no-group --no-source $PID" eu-stack "eu-stack -n 0 -p $PID" gdb "$GDB --readnever -p $PID"
+}
+
+lines() {
+    race "$1, lines" "--no-group $PID" eu-stack "eu-stack -n 0 -s -i -p $PID" gdb "$GDB -p $PID"
+}
+
+peak_memory() {
+    /usr/bin/time -f %M "$@" 2>&1 >/dev/null | awk 'END { printf "%8.1f MiB", $1 / 1024 }'
+}
+
+heading 'Live stacks'
+build pool.c
+park ./pool 8 30
+names '9 threads'
+lines '9 threads'
+end_targets
+
+park ./pool 1000 30
+names '1,000 threads of 30 frames'
+lines '1,000 threads of 30 frames'
+for format in json eu-stack gdb folded pprof html; do
+    race "  the same as $format" "--format $format $PID"
+done
+row '  peak memory, names' "$(peak_memory "$SNAPSTACK" --no-source "$PID")"
+if kernel_writes_cores; then
+    kill -ABRT "$PID"
+    await_core
+    race '  its core, names' "--no-group --no-source --core $CORE" eu-stack "eu-stack --core $CORE" \
+        gdb "$GDB --readnever pool $CORE"
+fi
+end_targets
+
+park ./pool 10000 30
+race '10,000 threads of 30 frames, names' "--no-group --no-source $PID"
+end_targets
+
+start ./pool 1000 30 1
+row 'pause of a running thread among 1,000' "$(
+    for _ in {1..21}; do "$SNAPSTACK" --format json --no-source "$PID"; done |
+        jq -s 'map([.processes[0].threads[].pause_us] | max) | sort | .[10]' | xargs printf '%8.0f us'
+)"
+end_targets
+
+park node -e 'console.log("ready"); setInterval(() => {}, 1e6)'
+names 'idle node'
+end_targets
+
+cat >Idle.java <<'JAVA'
+public class Idle {
+    public static void main(String[] arguments) {
+        for (int i = 0; i < 50; i++)
+            new Thread(java.util.concurrent.locks.LockSupport::park).start();
+        System.out.println("ready");
+    }
+}
+JAVA
+javac Idle.java
+park java -XX:+PreserveFramePointer Idle
+names 'idle JVM, 50 threads of its own'
