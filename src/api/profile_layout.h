@@ -1,0 +1,30 @@
+/* Keeps a live snapshot's idea of its code true while the process loads, unloads and generates some.
+ *
+ * Reading all mappings for each sample would cost too much in a large process. So each sample checks only the
+ * files that its frames are in, by their first bytes, which hold the build ID; and the mappings are read when
+ * that shows a change, when a walk looks wrong, and otherwise as often as a small share of the time allows.
+ */
+#pragma once
+
+#include "api/handle.h"
+
+struct layout_watch {
+    struct target *target;
+    struct table files;  /* a fingerprint of each file that a frame was in */
+    uint64_t look;       /* counts the samples */
+    uint64_t version;    /* the snapshot's layout_version, when the sample was taken */
+    uint64_t read_ns;    /* when the mappings were last read */
+    uint64_t cost_ns;    /* and how long that takes */
+    uint64_t changed_ns; /* when the code last changed */
+};
+
+/* The target has just been opened. */
+struct layout_watch layout_watch_start(struct target *target);
+void layout_watch_free(struct layout_watch *watch);
+
+/* Call this just before the threads are taken. */
+void layout_watch_prepare(struct layout_watch *watch);
+
+/* Walks the threads that have moved. *is_certain is false if code came or went about when they were taken, so
+ * that their frames could be of either: take them again. */
+struct snapstack_error *layout_watch_walk(struct layout_watch *watch, bool *is_certain);

@@ -1,0 +1,30 @@
+/* Sampling one process, through all the programs that it runs. */
+#pragma once
+
+#include "analysis/profile.h"
+#include "api/handle.h"
+
+/* What the processes of one run share. */
+struct sampler {
+    struct snapstack *handle;
+    struct profile *profile;
+    struct live_options live;
+    uint64_t interval_ns; /* between rounds, as it turns out */
+    unsigned short dice[3];
+    bool follow_children;
+    VECTOR(pid_t) children; /* seen in this round; some may be known already */
+};
+
+struct sampled_process;
+
+/* On success the caller releases *ret with sampled_process_free(), which passes its notes to the profile. */
+struct snapstack_error *sampled_process_open(struct sampler *sampler, pid_t pid,
+                                             struct sampled_process **ret);
+void sampled_process_free(struct sampled_process *process);
+DEFINE_CLEANUP(struct sampled_process *, sampled_process_free)
+
+pid_t sampled_process_id(const struct sampled_process *process);
+bool sampled_process_has_exited(struct sampled_process *process);
+
+/* Counts one sample of each thread. Once the process has gone, the error is SNAPSTACK_ERR_NOT_FOUND. */
+struct snapstack_error *sampled_process_sample(struct sampled_process *process);
