@@ -6,7 +6,7 @@
 struct symbol_scope;
 struct unwinder;
 
-/* Threads that each wait for a lock that the next one holds. */
+/* Threads that each wait for the next one: for a lock that it holds, or for its end. */
 struct deadlock {
     struct thread **cycle;
     size_t cycle_count;
@@ -27,4 +27,5 @@ struct snapstack_error *diagnosis_examine(struct snapshot *snapshot, struct unwi
 /* Finds the deadlocks among the waits, which a saved snapshot has too. */
 struct snapstack_error *diagnosis_conclude(struct snapshot *snapshot, struct diagnosis *ret);
 
+/* Whether the thread is in a cycle. */
 bool diagnosis_is_deadlocked(const struct diagnosis *diagnosis, const struct thread *thread);

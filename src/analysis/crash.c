@@ -1,0 +1,166 @@
+/* Finds the event that began a crash, which is not the last signal if a handler came in between. */
+#include "analysis/crash.h"
+
+#include "analysis/crash_cause.h"
+#include "arch/fault.h"
+
+/* A handler that faults can recurse until its stack is full. The first few sites tell the story. */
+#define MOST_SITES_TRIED 16
+
+static bool is_fault_signal(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
+}
+
+static bool is_from_outside(const struct snapshot *snapshot)
+{
+    return crash_was_sent(&snapshot->signal) && snapshot->signal.sender_pid != snapshot->pid &&
+           snapshot->signal.sender_pid != snapshot->inner_pid;
+}
+
+/* What the signal frame holds where a siginfo would be. has_info is false unless it is a fault's. */
+static struct fatal_signal read_siginfo(const struct crash_site *site, const struct frame *trampoline)
+{
+    const size_t word_bytes = site->snapshot->arch->word_bytes;
+    uint8_t bytes[24];
+    const uint64_t addr = fault_siginfo_addr(site->snapshot->arch, trampoline->sp);
+    struct cursor info = cursor_over(bytes, snapshot_read(site->snapshot, addr, bytes, sizeof bytes));
+    struct fatal_signal signal = {.number = (int)cursor_u32(&info), .tid = site->thread->tid};
+    const uint32_t error = cursor_u32(&info);
+    signal.code = (int)cursor_u32(&info);
+    cursor_align(&info, word_bytes);
+    signal.address = cursor_word(&info, word_bytes);
+    const int highest_code = 9;
+    signal.has_info = cursor_ok(&info) && is_fault_signal(signal.number) && error == 0 &&
+                      ((signal.code > 0 && signal.code <= highest_code) || signal.code == SI_KERNEL);
+    return signal;
+}
+
+static bool explain_interrupted(const struct crash_site *site, struct crash_verdict *verdict)
+{
+    const struct fatal_signal recorded =
+        read_siginfo(site, &site->thread->stack.frames.items[site->frame_index - 1]);
+    *verdict = (struct crash_verdict){.crash.signal = {site->snapshot->signal.number, site->thread->tid}};
+    if (crash_explain_abort(site, verdict))
+        return true;
+    /* The bytes may be left over from an earlier signal, so the instruction has the first word. */
+    const bool is_proven = crash_explain_fault(site, verdict);
+    struct crash_verdict told = {.crash.signal = recorded};
+    const bool agrees = !is_proven || !verdict->crash.has_address || recorded.code == SI_KERNEL ||
+                        recorded.address / KIB == verdict->crash.signal.address / KIB;
+    const bool is_in_call = site->thread->stack.frames.items[site->frame_index].pc_is_return_addr;
+    if (recorded.has_info && agrees && !is_in_call && crash_explain_fault(site, &told)) {
+        *verdict = told;
+        return true;
+    }
+    return is_proven;
+}
+
+/* Looks under the thread's signal handlers, the outermost first. */
+static bool find_first_event(struct crash_site *site, struct crash_verdict *verdict)
+{
+    const struct stack *stack = &site->thread->stack;
+    size_t tried = 0;
+    for (size_t i = stack->frames.count; i > 1 && tried < MOST_SITES_TRIED; i--) {
+        if (!stack->frames.items[i - 2].is_signal_trampoline)
+            continue;
+        tried++;
+        site->frame_index = i - 1;
+        if (explain_interrupted(site, verdict))
+            return true;
+    }
+    site->frame_index = 0;
+    return false;
+}
+
+/* A handler that calls kill() may end the process through another thread. */
+static bool find_in_other_threads(struct crash_site *site, struct crash_verdict *verdict)
+{
+    VECTOR_FOR_EACH (thread, &site->snapshot->threads) {
+        struct crash_site other = *site;
+        other.thread = *thread;
+        if (*thread != site->thread && find_first_event(&other, verdict)) {
+            *site = other;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A signal that its own handler raises is blocked until the handler returns. It then hits the thread at the
+ * instruction that faulted, with no trace of the handler on the stack. */
+static bool explain_after_handler(const struct crash_site *site, struct crash_verdict *verdict)
+{
+    *verdict = (struct crash_verdict){.crash.signal = {site->snapshot->signal.number, site->thread->tid}};
+    return is_fault_signal(site->snapshot->signal.number) && crash_explain_fault(site, verdict);
+}
+
+static void explain_by_signal(const struct crash_site *site, struct crash_verdict *verdict)
+{
+    static const char *const causes[] = {
+        [SIGTRAP] = "a breakpoint or trap instruction",
+        [SIGXCPU] = "the CPU time limit was reached",
+        [SIGSYS] = "a system call that seccomp forbids",
+        [SIGQUIT] = "the terminal's quit key",
+    };
+    struct snapshot *snapshot = site->snapshot;
+    const struct fatal_signal *signal = &snapshot->signal;
+    struct crash *crash = &verdict->crash;
+    if (is_from_outside(snapshot)) {
+        verdict->kind = "sent";
+        crash->cause = signal->sender_pid ? arena_printf(&snapshot->arena, "sent by another process, pid %d",
+                                                         signal->sender_pid)
+                                          : "sent by another process, outside its PID namespace";
+    } else if (signal->number == SIGXFSZ && crash_was_sent(signal)) {
+        /* The kernel sends this one in the process's own name. */
+        crash->cause = "the file size limit was reached";
+    } else if (crash_was_sent(signal)) {
+        verdict->kind = "raised";
+        crash->cause = "raised by the process itself";
+    } else if (signal->has_info && signal->code > 0 && (size_t)signal->number < ARRAY_COUNT(causes)) {
+        crash->cause = causes[signal->number];
+    }
+}
+
+static void explain(struct crash_site *site, struct crash_verdict *verdict)
+{
+    const struct fatal_signal *last = &site->snapshot->signal;
+    const bool is_own = !is_from_outside(site->snapshot), was_raised = is_own && crash_was_sent(last);
+    if (is_own && (find_first_event(site, verdict) ||
+                   (was_raised && last->code == SI_USER && find_in_other_threads(site, verdict)) ||
+                   (was_raised && explain_after_handler(site, verdict)))) {
+        verdict->crash.final_signal = last->number;
+        return;
+    }
+    *verdict = (struct crash_verdict){.crash.signal = *last};
+    if (is_own && crash_explain_abort(site, verdict))
+        return;
+    if (is_fault_signal(last->number) && (!last->has_info || last->code > 0) &&
+        crash_explain_fault(site, verdict))
+        return;
+    explain_by_signal(site, verdict);
+}
+
+void crash_examine(struct snapshot *snapshot, struct unwinder *unwinder, struct symbol_scope *symbols)
+{
+    /* A debugger's core of a process that it had stopped is no crash. */
+    if (snapshot->signal.number == 0 || snapshot->signal.number == SIGSTOP ||
+        snapshot->signal.number == SIGINT)
+        return;
+    struct crash_site site = {snapshot, unwinder, symbols,
+                              snapshot_find_thread(snapshot, snapshot->signal.tid)};
+    struct crash_verdict verdict = {.crash.signal = snapshot->signal};
+    if (site.thread) {
+        explain(&site, &verdict);
+        verdict.crash.signature = crash_signature(&site, &verdict);
+    }
+    snapshot->crash = verdict.crash;
+}
+
+const struct frame *crash_frame(const struct snapshot *snapshot)
+{
+    const struct thread *thread = snapshot_find_thread(snapshot, snapshot->crash.signal.tid);
+    if (!thread || snapshot->crash.frame_index >= thread->stack.frames.count)
+        return NULL;
+    return &thread->stack.frames.items[snapshot->crash.frame_index];
+}

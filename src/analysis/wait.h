@@ -1,0 +1,9 @@
+/* What each thread waits for, from its system call. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+struct symbol_scope;
+
+/* Fills in each thread's wait, but for is_confirmed; and its system call, where the source could not. */
+void wait_examine(struct snapshot *snapshot, struct symbol_scope *symbols);
