@@ -29,6 +29,7 @@ static bool add_section(struct elf_file *file, const char *name, uint32_t type, 
            VECTOR_PUSH(&file->sections, (struct section){
                                             .name = name,
                                             .type = type,
+                                            .flags = segment->flags & PF_W ? SHF_WRITE : 0,
                                             .addr = addr,
                                             .size = size,
                                             .blob = &file->blob,
@@ -124,6 +125,10 @@ static void infer_frames(struct elf_file *file)
 
 void elf_file_infer_sections(struct elf_file *file, uint64_t bias)
 {
+    if (file->is_go && file->sections.count == 0)
+        VECTOR_FOR_EACH (segment, &file->segments)
+            if (segment->type == PT_LOAD && !(segment->flags & PF_X))
+                add_section(file, ELF_DATA_SEGMENT, SHT_PROGBITS, segment->addr, segment->file_size);
     if (!elf_file_section_of_type(file, SHT_DYNSYM))
         infer_symbols(file, bias);
     if (!elf_file_section(file, ".eh_frame"))

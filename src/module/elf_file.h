@@ -47,8 +47,11 @@ struct elf_file *elf_file_open(struct blob blob);
 void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_free)
 
+#define ELF_DATA_SEGMENT "(data segment)"
+
 /* For a file without section headers: adds .dynsym, .dynstr, .eh_frame_hdr and .eh_frame, as the program
- * headers place them. bias is what the loader has added to the dynamic section's addresses, if anything. */
+ * headers place them; and for a Go program an ELF_DATA_SEGMENT for each segment that is not code. bias is
+ * what the loader has added to the dynamic section's addresses, if anything. */
 void elf_file_infer_sections(struct elf_file *file, uint64_t bias);
 
 /* Sections with contents. The file may be NULL, and so may the result. */

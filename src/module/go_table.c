@@ -1,80 +1,74 @@
-/* Finds Go's pclntab in an image, and the address that its entries count from. */
+/* Finds Go's pclntab in an image, and the runtime's description of it. */
 #include "module/image.h"
 
-/* Words of the runtime's moduledata, whose first points to the table. */
-#define MODULEDATA_NAMES_WORD 1
-#define MODULEDATA_TEXT_WORD 22
+/* The section that holds the table, by the linker and the version that made the file. External linkers merge
+ * it into another, and a file without section headers has only segments. */
+static const char *const table_sections[] = {
+    ".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro", ".rodata", ELF_DATA_SEGMENT,
+};
+static const char *const module_data_sections[] = {".go.module", ".noptrdata", ELF_DATA_SEGMENT};
 
-static bool is_table_header(const struct elf_file *file, struct cursor header)
+/* lld leaves the pointers of a position-independent program as zeros, and puts them in its relocations. */
+static void apply_relative_relocations(const struct elf_file *file, struct section *section)
 {
-    const uint32_t magic = cursor_u32(&header);
-    const uint16_t padding = cursor_u16(&header);
-    const uint8_t quantum = cursor_u8(&header);
-    return (magic | 0xf) == UINT32_MAX && magic != UINT32_MAX && padding == 0 &&
-           (quantum == 1 || quantum == 4) && cursor_u8(&header) == file->word_bytes;
+    if (file->word_bytes != 8 || section_read_all(section).size == 0)
+        return;
+    const uint32_t relative = file->machine == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
+    for (struct cursor table = section_read_all(elf_file_section(file, ".rela.dyn")); cursor_left(&table);) {
+        const uint64_t addr = cursor_u64(&table);
+        const uint64_t type = ELF64_R_TYPE(cursor_u64(&table));
+        const uint64_t value = htole64(cursor_u64(&table));
+        if (type == relative && range_contains(section->addr, section->size, addr, sizeof value))
+            memcpy(section->bytes + (addr - section->addr), &value, sizeof value);
+    }
 }
 
-/* External linkers merge the table into another section, and a file in memory has only segments. */
-static void search_for_table(struct image *image)
+static void use_module_data(struct image *image, uint64_t table_addr)
 {
-    VECTOR_FOR_EACH (section, &image->file->sections) {
-        if (strcmp(section->name, ".data.rel.ro") != 0 && strcmp(section->name, ".rodata") != 0)
-            continue;
-        const struct cursor bytes = section_read_all(section);
-        for (size_t offset = 0; offset < bytes.size; offset += image->file->word_bytes)
-            if (bytes.bytes[offset] >= 0xf0 && is_table_header(image->file, cursor_at(&bytes, offset))) {
-                image->go_table = section;
-                image->go_table_offset = offset;
+    for (size_t i = 0; i < ARRAY_COUNT(module_data_sections); i++)
+        VECTOR_FOR_EACH (section, &image->file->sections) {
+            if (strcmp(section->name, module_data_sections[i]) != 0 || !(section->flags & SHF_WRITE))
+                continue;
+            apply_relative_relocations(image->file, section);
+            if (pclntab_use_module_data(&image->go_table, table_addr, section_read_all(section)))
                 return;
-            }
-    }
+        }
 }
 
-static uint64_t text_start_in(const struct image *image, struct section *section)
+static bool search_section(struct image *image, struct section *section, uint64_t text_start)
 {
-    const size_t word_bytes = image->file->word_bytes;
-    const uint64_t table_addr = image->go_table->addr + image->go_table_offset;
-    for (struct cursor words = section_read_all(section); cursor_left(&words);) {
-        const size_t start = words.position;
-        if (cursor_word(&words, word_bytes) != table_addr)
+    const struct cursor bytes = section_read_all(section);
+    for (size_t offset = 0; offset + 8 <= bytes.size; offset += image->file->word_bytes) {
+        /* The magic of every version, and the padding after it. */
+        if (memcmp(bytes.bytes + offset + 1, "\xff\xff\xff\0\0", 5) != 0)
             continue;
-        struct cursor names = cursor_at(&words, start + MODULEDATA_NAMES_WORD * word_bytes);
-        struct cursor text = cursor_at(&words, start + MODULEDATA_TEXT_WORD * word_bytes);
-        const uint64_t text_start = cursor_word(&text, word_bytes);
-        const struct segment *segment = elf_file_load_at(image->file, text_start);
-        if (cursor_word(&names, word_bytes) - table_addr < KIB && segment && (segment->flags & PF_X))
-            return text_start;
+        const struct cursor table = cursor_over(bytes.bytes + offset, bytes.size - offset);
+        if (pclntab_open(table, text_start, &image->go_table)) {
+            image->go_bytes = table;
+            use_module_data(image, section->addr + offset);
+            return true;
+        }
     }
-    return 0;
+    return false;
 }
 
-static uint64_t find_text_start(struct image *image)
+static bool find_table(struct image *image)
 {
-    struct symtab_match symbol;
-    if (symtab_find_named(image_symtab(image), "runtime.text", &symbol))
-        return symbol.start;
-    struct section *own = elf_file_section(image->file, ".go.module");
-    return text_start_in(image, own ? own : elf_file_section(image->file, ".noptrdata"));
+    const struct elf_file *file = image->file;
+    if (!file->is_go && !elf_file_section(file, ".gopclntab") && !elf_file_section(file, ".go.buildinfo"))
+        return false;
+    struct symtab_match text = {0};
+    symtab_find_named(image_symtab(image), "runtime.text", &text);
+    for (size_t i = 0; i < ARRAY_COUNT(table_sections); i++)
+        VECTOR_FOR_EACH (section, &file->sections)
+            if (strcmp(section->name, table_sections[i]) == 0 && search_section(image, section, text.start))
+                return true;
+    return false;
 }
 
-static void find_table(struct image *image)
-{
-    image->go_table = elf_file_section(image->file, ".gopclntab");
-    if (!image->go_table)
-        image->go_table = elf_file_section(image->file, ".data.rel.ro.gopclntab");
-    if (!image->go_table && (image->file->is_go || elf_file_section(image->file, ".go.buildinfo")))
-        search_for_table(image);
-    if (image->go_table)
-        image->go_text_start = find_text_start(image);
-}
-
-bool image_go_table(struct image *image, struct cursor *bytes, uint64_t *text_start)
+const struct pclntab *image_go_table(struct image *image)
 {
     if (!TAKE_AND_SET(image->tried_go_table, true) && image->file)
-        find_table(image);
-    if (!image->go_table)
-        return false;
-    *bytes = section_read_up_to(image->go_table, image->go_table_offset, UINT64_MAX);
-    *text_start = image->go_text_start;
-    return cursor_ok(bytes);
+        image->has_go_table = find_table(image);
+    return image->has_go_table ? &image->go_table : NULL;
 }

@@ -105,6 +105,20 @@ struct elf_file *image_dwarf_file(struct image *image)
     return has_dwarf(separate_debug_file(image)) ? image->debug_file : NULL;
 }
 
+size_t image_read(const struct image *image, uint64_t addr, void *buffer, size_t size)
+{
+    if (image->file->blob.size)
+        return elf_file_read(image->file, addr, buffer, size).size;
+    /* Of a file in memory, only the sections that were copied are left. */
+    VECTOR_FOR_EACH (section, &image->file->sections)
+        if (range_contains(section->addr, section->size, addr, 1)) {
+            const struct cursor bytes = section_read_up_to(section, addr - section->addr, size);
+            memcpy(buffer, bytes.bytes, bytes.size);
+            return bytes.size;
+        }
+    return 0;
+}
+
 Dwarf_Frame *image_cfi_frame(struct image *image, uint64_t addr)
 {
     if (!TAKE_AND_SET(image->tried_eh_frame, true))

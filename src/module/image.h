@@ -3,6 +3,7 @@
 
 #include "module/module.h"
 #include "module/symtab.h"
+#include "runtime/pclntab.h"
 
 struct image_cache {
     struct module_options options;
@@ -28,8 +29,9 @@ struct image {
     VECTOR(struct elf_file *) other_files; /* dwz and split DWARF */
     struct cfi *eh_frame, *debug_frame;
     struct symtab symtab;
-    struct section *go_table;
-    uint64_t go_table_offset, go_text_start;
+    struct pclntab go_table;
+    struct cursor go_bytes;
+    bool has_go_table;
     bool tried_debug_file, tried_eh_frame, tried_debug_frame, tried_symtab, tried_go_table;
 };
 
@@ -48,10 +50,14 @@ __attribute__((format(printf, 2, 3))) void image_note(struct image *image, const
 /* The file with the image's DWARF: its own or a separate one. NULL if there is none. */
 struct elf_file *image_dwarf_file(struct image *image);
 
+/* Reads what the file holds for an address, and returns the count. */
+size_t image_read(const struct image *image, uint64_t addr, void *buffer, size_t size);
+
 Dwarf_Frame *image_cfi_frame(struct image *image, uint64_t addr);
 
 /* Loads the symbols, for which it may have to look for a debug file while the process is still there. */
 struct symtab *image_symtab(struct image *image);
 bool image_symbol_at(struct image *image, uint64_t addr, struct symtab_match *ret);
 
-bool image_go_table(struct image *image, struct cursor *bytes, uint64_t *text_start);
+/* NULL if it has no Go code. */
+const struct pclntab *image_go_table(struct image *image);

@@ -257,9 +257,8 @@ size_t module_read(struct module_map *map, uint64_t addr, void *buffer, size_t s
     const struct module *module = module_find(map, addr + done);
     const struct segment *segment = segment_at(module, addr + done);
     if (segment && !(segment->flags & PF_W))
-        done += elf_file_read(module->image->file, addr + done - module->span.bias, (uint8_t *)buffer + done,
-                              size - done)
-                    .size;
+        done +=
+            image_read(module->image, addr + done - module->span.bias, (uint8_t *)buffer + done, size - done);
     return done;
 }
 
@@ -309,5 +308,10 @@ bool module_symbol_named(const struct module *module, const char *name, struct m
 
 bool module_go_table(const struct module *module, struct cursor *bytes, uint64_t *text_start)
 {
-    return image_go_table(module->image, bytes, text_start);
+    const struct pclntab *table = image_go_table(module->image);
+    if (!table)
+        return false;
+    *bytes = module->image->go_bytes;
+    *text_start = table->text_start;
+    return true;
 }

@@ -110,6 +110,14 @@ struct cursor section_read_all(struct section *section)
     return section_read(section, 0, section_size(section));
 }
 
+struct cursor section_peek(struct section *section, uint64_t offset, void *buffer, size_t size)
+{
+    if (!section || section->encoding != SECTION_PLAIN || offset >= section->size)
+        return section_read_up_to(section, offset, size);
+    size = MIN(size, section->size - offset);
+    return cursor_over(buffer, blob_read(section->blob, buffer, size, section->offset + offset));
+}
+
 const char *section_string(struct section *section, uint64_t offset)
 {
     for (uint64_t window = 128; window <= MOST_STRING_BYTES; window *= 2) {

@@ -49,6 +49,9 @@ struct cursor section_read(struct section *section, uint64_t offset, uint64_t si
 struct cursor section_read_up_to(struct section *section, uint64_t offset, uint64_t size);
 struct cursor section_read_all(struct section *section);
 
+/* Up to size bytes, which may be put in buffer: for a few bytes whose neighbours will not be needed. */
+struct cursor section_peek(struct section *section, uint64_t offset, void *buffer, size_t size);
+
 /* The NUL-ended string at offset, or NULL. */
 const char *section_string(struct section *section, uint64_t offset);
 

@@ -1,9 +1,12 @@
 #include "symbol/symbolizer.h"
 
 #include "base/file.h"
-#include "module/image.h"
-#include "runtime/pclntab.h"
+#include "base/worker.h"
+#include "symbol/debug_info.h"
 #include "symbol/demangle.h"
+
+/* Less than this inflates in the time that a thread takes to start. */
+#define PARALLEL_BYTES (128 * KIB)
 
 struct pin_key {
     struct image *image;
@@ -18,7 +21,9 @@ struct pin {
 
 /* The work that waits for one image. */
 struct image_work {
-    VECTOR(struct pin *) pending;
+    VECTOR(struct debug_query) pending; /* each with its pin as the context */
+    struct debug_info *debug_info;
+    bool tried_debug_info;
 };
 
 struct symbolizer {
@@ -44,6 +49,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
         return;
     TABLE_FOR_EACH (struct image_work, work, &symbolizer->images) {
         vector_free(&work->pending);
+        debug_info_free(work->debug_info);
     }
     table_free(&symbolizer->images);
     table_free(&symbolizer->pins);
@@ -84,7 +90,8 @@ const struct location *symbolizer_pin(struct symbolizer *symbolizer, struct imag
     /* The debug file must be found while the process, and so its root, is still there. */
     image_symtab(image);
     struct image_work *work = table_intern(&symbolizer->images, &image, sizeof image, sizeof *work, NULL);
-    return work && VECTOR_PUSH(&work->pending, pin) ? &pin->location : NULL;
+    const struct debug_query query = {.addr = offset - back, .context = pin};
+    return work && VECTOR_PUSH(&work->pending, query) ? &pin->location : NULL;
 }
 
 static bool add_bytes(byte_vector *key, const void *bytes, size_t size)
@@ -129,31 +136,106 @@ const struct location *symbolizer_pin_generated(struct symbolizer *symbolizer, c
     return &pin->location;
 }
 
-static void resolve_pin(struct symbolizer *symbolizer, struct pin *pin)
+static size_t read_go_data(void *image, uint64_t addr, void *buffer, size_t size)
 {
-    const struct pin_key *key = table_key(pin);
-    const uint64_t addr = key->offset - key->back;
-    struct cursor bytes;
-    uint64_t text_start;
-    struct pclntab table;
-    struct go_function go;
-    struct symtab_match symbol;
-    if (image_go_table(key->image, &bytes, &text_start) && pclntab_open(bytes, text_start, &table) &&
-        pclntab_find(&table, addr, &go)) {
-        pin->function.function = pin->function.raw_name = go.name;
-        if (symbolizer->with_source)
-            pclntab_line(&table, &go, addr, &pin->function.file, &pin->function.line);
-    } else if (image_symbol_at(key->image, addr, &symbol)) {
-        pin->function.raw_name = symbol.name;
-        pin->function.function = symbolizer_demangle(symbolizer, symbol.name);
+    return image_read(image, addr, buffer, size);
+}
+
+/* Go's own table has the names that its users know, and lines even in a stripped program. */
+static bool resolve_go(struct symbolizer *symbolizer, struct image *image, uint64_t addr, struct pin *pin)
+{
+    const struct pclntab *table = image_go_table(image);
+    struct go_function function;
+    if (!table || !pclntab_find(table, addr, &function))
+        return false;
+    pin->function.function = pin->function.raw_name = function.name;
+    if (!symbolizer->with_source)
+        return true;
+    struct go_call found[GO_MOST_CALLS];
+    const struct go_data_reader reader = {.read = read_go_data, .context = image};
+    const size_t count = pclntab_calls(table, &function, addr, &reader, found);
+    struct source_call *calls = count ? ARENA_ARRAY(&symbolizer->arena, struct source_call, count) : NULL;
+    if (!calls)
+        return true;
+    for (size_t i = 0; i < count; i++)
+        calls[i] = (struct source_call){found[i].name, found[i].name, found[i].file, found[i].line};
+    pin->location.calls = calls;
+    pin->location.call_count = count;
+    return true;
+}
+
+/* Names the functions, and leaves pending what DWARF may say more about. */
+static void resolve_names(struct symbolizer *symbolizer, struct image *image, struct image_work *work)
+{
+    size_t kept = 0;
+    VECTOR_FOR_EACH (query, &work->pending) {
+        struct pin *pin = query->context;
+        if (resolve_go(symbolizer, image, query->addr, pin))
+            continue;
+        struct symtab_match symbol;
+        query->wants_name = !image_symbol_at(image, query->addr, &symbol);
+        if (!query->wants_name) {
+            pin->function.raw_name = symbol.name;
+            pin->function.function = symbolizer_demangle(symbolizer, symbol.name);
+        }
+        work->pending.items[kept++] = *query;
     }
+    if (kept && symbolizer->with_source && !TAKE_AND_SET(work->tried_debug_info, true))
+        work->debug_info = debug_info_open(image, &symbolizer->arena);
+    work->pending.count = work->debug_info ? kept : 0;
+}
+
+static int compare_needs(const void *left, const void *right)
+{
+    const struct debug_need *a = left, *b = right;
+    return compare_u64(b->size, a->size);
+}
+
+static void inflate_need(void *needs, size_t index)
+{
+    const struct debug_need *need = (const struct debug_need *)needs + index;
+    section_read(need->section, 0, need->size);
+}
+
+/* The largest first, since it decides when all are done. Whatever is left out is inflated on first use. */
+static void inflate_in_parallel(debug_need_vector *needs)
+{
+    VECTOR_SORT(needs, compare_needs);
+    if (needs->count > 1 && needs->items[1].size >= PARALLEL_BYTES)
+        worker_run_jobs(needs->count, inflate_need, needs->items);
+    else if (needs->count)
+        inflate_need(needs->items, 0);
+}
+
+static void take_answer(struct symbolizer *symbolizer, const struct debug_query *query)
+{
+    struct pin *pin = query->context;
+    if (query->call_count == 0)
+        return;
+    /* The symbol's name stays, so that a function is called the same with and without source. */
+    if (!query->wants_name)
+        query->calls[query->call_count - 1].raw_name = pin->function.raw_name;
+    for (struct source_call *call = query->calls; call < query->calls + query->call_count; call++)
+        if (call->raw_name)
+            call->function = symbolizer_demangle(symbolizer, call->raw_name);
+    pin->location.calls = query->calls;
+    pin->location.call_count = query->call_count;
 }
 
 struct snapstack_error *symbolizer_resolve(struct symbolizer *symbolizer)
 {
+    CLEANUP(vector_free) debug_need_vector needs = {0};
     TABLE_FOR_EACH (struct image_work, work, &symbolizer->images) {
-        VECTOR_FOR_EACH (pin, &work->pending)
-            resolve_pin(symbolizer, *pin);
+        resolve_names(symbolizer, *(struct image *const *)table_key(work), work);
+        if (work->pending.count)
+            debug_info_plan(work->debug_info, work->pending.items, work->pending.count, &needs);
+    }
+    inflate_in_parallel(&needs);
+    TABLE_FOR_EACH (struct image_work, work, &symbolizer->images) {
+        if (work->pending.count)
+            debug_info_answer(work->debug_info, work->pending.items, work->pending.count);
+        VECTOR_FOR_EACH (query, &work->pending)
+            take_answer(symbolizer, query);
         work->pending.count = 0;
     }
     return NULL;
