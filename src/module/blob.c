@@ -1,15 +1,29 @@
 #include "module/blob.h"
 
+#include <libdeflate.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/number.h"
 
 static size_t read_descriptor(const struct blob *blob, void *buffer, size_t size, uint64_t offset)
 {
     return file_read_at(blob->fd, buffer, size, offset);
+}
+
+static uint64_t stamp_of(const struct stat *status)
+{
+    return (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec +
+           (uint64_t)status->st_size;
+}
+
+static uint64_t stamp_descriptor(const struct blob *blob)
+{
+    struct stat status;
+    return fstat(blob->fd, &status) == 0 ? stamp_of(&status) : 0;
 }
 
 static void release_descriptor(struct blob *blob)
@@ -26,6 +40,8 @@ struct blob blob_from_fd(int fd)
     return (struct blob){
         .read = read_descriptor,
         .release = release_descriptor,
+        .take_stamp = stamp_descriptor,
+        .stamp = stamp_of(&status),
         .size = (uint64_t)status.st_size,
         .inode = status.st_ino,
         .fd = TAKE_FD(owned),
@@ -57,6 +73,13 @@ static size_t read_mapping(const struct blob *blob, void *buffer, size_t size, u
     return got < 0 ? 0 : (size_t)got;
 }
 
+/* The headers, with the build ID, stand for the whole. */
+static uint64_t stamp_mapping(const struct blob *blob)
+{
+    uint8_t start[KIB];
+    return libdeflate_crc32(0, start, read_mapping(blob, start, MIN(sizeof start, blob->size), 0));
+}
+
 static void release_mapping(struct blob *blob)
 {
     munmap(blob->data, blob->size);
@@ -73,11 +96,21 @@ void blob_shed_descriptor(struct blob *blob)
     blob->read = read_mapping;
     blob->release = release_mapping;
     blob->data = mapping;
+    blob->take_stamp = stamp_mapping;
+    blob->stamp = stamp_mapping(blob);
+}
+
+bool blob_has_changed(const struct blob *blob)
+{
+    return blob->take_stamp && blob->take_stamp(blob) != blob->stamp;
 }
 
 size_t blob_read(const struct blob *blob, void *buffer, size_t size, uint64_t offset)
 {
-    return size && offset < blob->size ? blob->read(blob, buffer, MIN(size, blob->size - offset), offset) : 0;
+    if (size == 0 || offset >= blob->size)
+        return 0;
+    const size_t got = blob->read(blob, buffer, MIN(size, blob->size - offset), offset);
+    return blob_has_changed(blob) ? 0 : got;
 }
 
 void blob_close(struct blob *blob)

@@ -7,7 +7,9 @@
 
 struct blob {
     size_t (*read)(const struct blob *blob, void *buffer, size_t size, uint64_t offset);
-    void (*release)(struct blob *blob); /* may be NULL */
+    void (*release)(struct blob *blob);              /* may be NULL */
+    uint64_t (*take_stamp)(const struct blob *blob); /* NULL for bytes that cannot change */
+    uint64_t stamp;
     uint64_t size;
     uint64_t inode; /* 0 for what is not on disk */
     int fd;
@@ -21,6 +23,9 @@ struct blob blob_from_bytes(void *bytes, size_t size);
 
 /* Holds on to the file without a descriptor, deleted or not. Reads become slower. */
 void blob_shed_descriptor(struct blob *blob);
+
+/* Whether the file has been written to since it was opened. From then on it reads as empty. */
+bool blob_has_changed(const struct blob *blob);
 
 /* Returns how many bytes were there. Several threads may read a file's blob at once. */
 size_t blob_read(const struct blob *blob, void *buffer, size_t size, uint64_t offset);

@@ -280,6 +280,15 @@ const struct segment *elf_file_load_at(const struct elf_file *file, uint64_t add
     return NULL;
 }
 
+uint64_t elf_file_code_start(const struct elf_file *file)
+{
+    uint64_t start = UINT64_MAX;
+    VECTOR_FOR_EACH (section, &file->sections)
+        if ((section->flags & SHF_EXECINSTR) && section->addr)
+            start = MIN(start, section->addr);
+    return start;
+}
+
 struct cursor elf_file_read(const struct elf_file *file, uint64_t addr, void *buffer, size_t size)
 {
     const struct segment *segment = elf_file_load_at(file, addr);

@@ -54,6 +54,11 @@ DEFINE_CLEANUP(struct elf_file *, elf_file_free)
  * what the loader has added to the dynamic section's addresses, if anything. */
 void elf_file_infer_sections(struct elf_file *file, uint64_t bias);
 
+/* Applies a table of 64-bit relocations, which may be NULL, to what a section reads as. */
+void elf_file_relocate_section(const struct elf_file *file, struct section *table, struct section *target);
+/* The same for all but the code of a relocatable file, whose sections have been given their addresses. */
+void elf_file_relocate(const struct elf_file *file);
+
 /* Sections with contents. The file may be NULL, and so may the result. */
 struct section *elf_file_section(const struct elf_file *file, const char *name);
 struct section *elf_file_section_at(const struct elf_file *file, uint64_t index);
@@ -62,6 +67,9 @@ struct section *elf_file_section_of_type(const struct elf_file *file, uint32_t t
 /* The first segment of a type, and the PT_LOAD that holds an address of the file; or NULL. */
 const struct segment *elf_file_segment(const struct elf_file *file, uint32_t type);
 const struct segment *elf_file_load_at(const struct elf_file *file, uint64_t addr);
+
+/* The lowest address of a section with code. */
+uint64_t elf_file_code_start(const struct elf_file *file);
 
 /* Reads what the file holds for an address, up to the end of its segment. */
 struct cursor elf_file_read(const struct elf_file *file, uint64_t addr, void *buffer, size_t size);

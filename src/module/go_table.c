@@ -8,28 +8,14 @@ static const char *const table_sections[] = {
 };
 static const char *const module_data_sections[] = {".go.module", ".noptrdata", ELF_DATA_SEGMENT};
 
-/* lld leaves the pointers of a position-independent program as zeros, and puts them in its relocations. */
-static void apply_relative_relocations(const struct elf_file *file, struct section *section)
-{
-    if (file->word_bytes != 8 || section_read_all(section).size == 0)
-        return;
-    const uint32_t relative = file->machine == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
-    for (struct cursor table = section_read_all(elf_file_section(file, ".rela.dyn")); cursor_left(&table);) {
-        const uint64_t addr = cursor_u64(&table);
-        const uint64_t type = ELF64_R_TYPE(cursor_u64(&table));
-        const uint64_t value = htole64(cursor_u64(&table));
-        if (type == relative && range_contains(section->addr, section->size, addr, sizeof value))
-            memcpy(section->bytes + (addr - section->addr), &value, sizeof value);
-    }
-}
-
 static void use_module_data(struct image *image, uint64_t table_addr)
 {
     for (size_t i = 0; i < ARRAY_COUNT(module_data_sections); i++)
         VECTOR_FOR_EACH (section, &image->file->sections) {
             if (strcmp(section->name, module_data_sections[i]) != 0 || !(section->flags & SHF_WRITE))
                 continue;
-            apply_relative_relocations(image->file, section);
+            /* lld leaves the pointers of a position-independent program to its relocations. */
+            elf_file_relocate_section(image->file, elf_file_section(image->file, ".rela.dyn"), section);
             if (pclntab_use_module_data(&image->go_table, table_addr, section_read_all(section)))
                 return;
         }

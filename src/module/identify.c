@@ -278,16 +278,19 @@ static void find_file(struct evidence *evidence)
 static struct image *intern_image(struct image_cache *cache, const struct evidence *evidence, bool *is_new)
 {
     const struct mapping *mapping = evidence->mapped->mapping;
-    /* The first page holds the build ID. Where a core lacks it, each core is judged by itself. */
+    const char *build_id = evidence->headers ? evidence->headers->build_id : NULL;
+    /* Where a core lacks the first page, that core is judged by itself. */
     const uint64_t content = evidence->header.size
                                  ? libdeflate_crc32(0, evidence->header.bytes, evidence->header.size)
-                                 : (uintptr_t)evidence->snapshot;
+                                 : (uintptr_t)evidence->snapshot ^ (uint64_t)evidence->snapshot->pid << 40;
     CLEANUP(arena_free) struct arena scratch = {0};
-    const char *key =
-        arena_printf(&scratch, "%s %jx %jx %jx %s", mapping->name, (uintmax_t)mapping->device,
-                     (uintmax_t)mapping->inode, (uintmax_t)content,
-                     evidence->headers && evidence->headers->build_id ? evidence->headers->build_id : "");
-    return key ? image_cache_intern(cache, key, strlen(key), is_new) : NULL;
+    const char *key = arena_printf(&scratch, "%s %jx %jx %jx %s", mapping->name, (uintmax_t)mapping->device,
+                                   (uintmax_t)mapping->inode, (uintmax_t)content, build_id ? build_id : "");
+    struct image *image = key ? image_cache_intern(cache, key, strlen(key), is_new) : NULL;
+    /* A file that was overwritten in place keeps its inode, and may keep its first page. */
+    while (image && image->file && blob_has_changed(&image->file->blob))
+        image = image_cache_intern(cache, &image, sizeof image, is_new);
+    return image;
 }
 
 struct image *identify_image(struct image_cache *cache, struct snapshot *snapshot,

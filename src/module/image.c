@@ -124,6 +124,9 @@ Dwarf_Frame *image_cfi_frame(struct image *image, uint64_t addr)
     if (!TAKE_AND_SET(image->tried_eh_frame, true))
         image->eh_frame = cfi_open_eh_frame(image->file);
     Dwarf_Frame *frame = cfi_frame(image->eh_frame, addr);
+    /* LuaJIT's objects count from the start of their code, which libdw takes to be 0. */
+    if (!frame && image->eh_frame && image->file->type == ET_REL)
+        frame = cfi_frame(image->eh_frame, addr - elf_file_code_start(image->file));
     if (frame)
         return frame;
     if (!TAKE_AND_SET(image->tried_debug_frame, true)) {

@@ -16,7 +16,7 @@ struct elf_file *memory_file_copy(struct snapshot *snapshot, uint64_t addr, uint
                  : NULL;
 }
 
-static size_t read_first_segment(const struct blob *blob, void *buffer, size_t size, uint64_t offset)
+static size_t read_in_place(const struct blob *blob, void *buffer, size_t size, uint64_t offset)
 {
     const struct loaded_file *loaded = blob->data;
     if (!range_contains(0, loaded->page.size, offset, size))
@@ -25,13 +25,23 @@ static size_t read_first_segment(const struct blob *blob, void *buffer, size_t s
     return size;
 }
 
+struct elf_file *memory_file_peek(struct snapshot *snapshot, uint64_t addr, uint64_t size)
+{
+    struct loaded_file loaded = {.snapshot = snapshot, .addr = addr};
+    struct elf_file *file = elf_file_open(
+        (struct blob){.read = read_in_place, .size = MIN(size, MOST_COPIED_BYTES), .data = &loaded});
+    if (file)
+        blob_close(&file->blob);
+    return file;
+}
+
 struct elf_file *memory_file_open_headers(struct snapshot *snapshot, uint64_t addr, struct cursor page)
 {
     if (page.size == 0)
         return NULL;
     struct loaded_file loaded = {.snapshot = snapshot, .addr = addr, .page = page};
     struct elf_file *file =
-        elf_file_open_headers((struct blob){.read = read_first_segment, .size = UINT64_MAX, .data = &loaded});
+        elf_file_open_headers((struct blob){.read = read_in_place, .size = UINT64_MAX, .data = &loaded});
     if (file)
         blob_close(&file->blob);
     return file;

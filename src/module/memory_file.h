@@ -7,6 +7,9 @@
 /* A file that lies in memory whole, like the vDSO; or NULL. */
 struct elf_file *memory_file_copy(struct snapshot *snapshot, uint64_t addr, uint64_t size);
 
+/* Only the program and section headers of such a file; or NULL. */
+struct elf_file *memory_file_peek(struct snapshot *snapshot, uint64_t addr, uint64_t size);
+
 /* The headers of a loaded file, whose first page the caller has read from addr; or NULL. */
 struct elf_file *memory_file_open_headers(struct snapshot *snapshot, uint64_t addr, struct cursor page);
 

@@ -1,5 +1,6 @@
 /* Which module each mapping belongs to. libdwfl's own account of a process is not used: it ignores file
  * offsets, so it misplaces a file that is mapped twice, and it opens every module at once. */
+#include "module/gdb_jit.h"
 #include "module/identify.h"
 
 /* How many mappings away the other parts of a module are looked for. */
@@ -8,13 +9,23 @@
 struct module_map {
     struct image_cache *cache;
     struct snapshot *snapshot;
-    struct table modules; /* by struct module_key */
+    struct table modules; /* struct map_entry, by struct module_key */
 
     /* For one layout_version. */
     uint64_t layout_version;
     struct table owners; /* a module or NULL, by struct mapping_key */
     const struct module *executable;
     bool tried_executable;
+
+    struct gdb_jit gdb_jit;
+    uint64_t code_stamp; /* of the files that were mapped as code when gdb_jit was set up; 0 before that */
+    bool checked_code_stamp; /* for this layout_version */
+};
+
+/* Searches open modules that the report has no use for, so one is listed only when a caller gets it. */
+struct map_entry {
+    struct module module;
+    bool is_listed;
 };
 
 struct module_key {
@@ -45,6 +56,7 @@ void module_map_free(struct module_map *map)
             module->image->snapshot = NULL;
     table_free(&map->modules);
     table_free(&map->owners);
+    gdb_jit_free(&map->gdb_jit);
     free(map);
 }
 
@@ -52,16 +64,28 @@ static const struct module *add_module(struct module_map *map, struct image *ima
 {
     const struct module_key key = {.image = image, .bias = span.bias};
     bool is_new;
-    struct module *module = table_intern(&map->modules, &key, sizeof key, sizeof *module, &is_new);
-    if (!module || !is_new)
-        return module;
+    struct map_entry *entry = table_intern(&map->modules, &key, sizeof key, sizeof *entry, &is_new);
+    if (!entry)
+        return NULL;
     span.info = &image->info;
-    *module = (struct module){.span = span, .image = image};
-    (void)VECTOR_PUSH(&map->snapshot->modules, span);
+    if (is_new)
+        entry->module = (struct module){.span = span, .image = image};
     if (!image->snapshot)
         image->snapshot = map->snapshot;
-    if (image->note)
-        snapshot_note(map->snapshot, "%s", image->note);
+    return &entry->module;
+}
+
+static const struct module *hand_out(struct module_map *map, const struct module *module)
+{
+    struct map_entry *entry = (struct map_entry *)module;
+    if (!entry)
+        return NULL;
+    module->image->snapshot = map->snapshot;
+    if (!TAKE_AND_SET(entry->is_listed, true)) {
+        (void)VECTOR_PUSH(&map->snapshot->modules, module->span);
+        if (module->image->note)
+            snapshot_note(map->snapshot, "%s", module->image->note);
+    }
     return module;
 }
 
@@ -104,6 +128,12 @@ static bool may_be_elf(const struct mapping *mapping)
         if (strncmp(mapping->name, prefixes[i], strlen(prefixes[i])) == 0)
             return false;
     return mapping_has_file(mapping) || strcmp(mapping->name, "[vdso]") == 0;
+}
+
+/* A core may not tell which mappings are code. */
+static bool may_start_module(const struct mapping *mapping)
+{
+    return may_be_elf(mapping) && ((mapping->flags & MAPPING_EXEC) || mapping->offset == 0);
 }
 
 /* The mappings around one, as indexes [*first, *end). */
@@ -220,6 +250,39 @@ static const struct module *module_around(struct module_map *map, uint64_t addr)
     return segment_at(module, addr) ? module : NULL;
 }
 
+static uint64_t stamp_code_files(const struct snapshot *snapshot)
+{
+    uint64_t stamp = 1;
+    VECTOR_FOR_EACH (mapping, &snapshot->mappings)
+        if ((mapping->flags & MAPPING_EXEC) && may_be_elf(mapping))
+            stamp = (stamp * 31 + mapping->start) * 31 + mapping->inode;
+    return stamp;
+}
+
+static void find_gdb_jit_lists(struct module_map *map)
+{
+    const uint64_t stamp = stamp_code_files(map->snapshot);
+    if (TAKE_AND_SET(map->code_stamp, stamp) == stamp)
+        return;
+    gdb_jit_free(&map->gdb_jit);
+    const struct module *previous = NULL;
+    VECTOR_FOR_EACH (mapping, &map->snapshot->mappings) {
+        const struct module *module = may_start_module(mapping) ? module_of_file(map, mapping) : NULL;
+        if (module && TAKE_AND_SET(previous, module) != module)
+            gdb_jit_add_module(&map->gdb_jit, module);
+    }
+}
+
+static const struct module *generated_module(struct module_map *map, uint64_t addr)
+{
+    if (!TAKE_AND_SET(map->checked_code_stamp, true))
+        find_gdb_jit_lists(map);
+    const struct gdb_jit_object *object = gdb_jit_find(&map->gdb_jit, map->cache, map->snapshot, addr);
+    return object ? add_module(map, object->image,
+                               (struct module_span){.start = object->start, .end = object->end})
+                  : NULL;
+}
+
 static void follow_layout(struct module_map *map)
 {
     if (map->layout_version == map->snapshot->layout_version)
@@ -227,7 +290,7 @@ static void follow_layout(struct module_map *map)
     map->layout_version = map->snapshot->layout_version;
     table_free(&map->owners);
     map->executable = NULL;
-    map->tried_executable = false;
+    map->tried_executable = map->checked_code_stamp = false;
 }
 
 const struct module *module_find(struct module_map *map, uint64_t addr)
@@ -235,16 +298,18 @@ const struct module *module_find(struct module_map *map, uint64_t addr)
     follow_layout(map);
     const struct mapping *mapping = snapshot_find_mapping(map->snapshot, addr);
     const struct module *module = mapping ? module_of_file(map, mapping) : NULL;
-    if (module || (!mapping && map->snapshot->origin == SNAPSHOT_LIVE))
-        return module;
-    return module_around(map, addr);
+    if (!module && (mapping || map->snapshot->origin != SNAPSHOT_LIVE))
+        module = module_around(map, addr);
+    if (!module && mapping && (mapping->flags & MAPPING_EXEC))
+        module = generated_module(map, addr);
+    return hand_out(map, module);
 }
 
 void module_find_all(struct module_map *map)
 {
     follow_layout(map);
     VECTOR_FOR_EACH (mapping, &map->snapshot->mappings)
-        if ((mapping->flags & MAPPING_EXEC) || (mapping->offset == 0 && may_be_elf(mapping)))
+        if (may_start_module(mapping))
             module_find(map, mapping->start);
     module_find(map, snapshot_auxv(map->snapshot, AT_ENTRY));
 }

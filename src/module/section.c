@@ -112,7 +112,7 @@ struct cursor section_read_all(struct section *section)
 
 struct cursor section_peek(struct section *section, uint64_t offset, void *buffer, size_t size)
 {
-    if (!section || section->encoding != SECTION_PLAIN || offset >= section->size)
+    if (!section || section->encoding != SECTION_PLAIN || offset >= section->size || !section->blob->size)
         return section_read_up_to(section, offset, size);
     size = MIN(size, section->size - offset);
     return cursor_over(buffer, blob_read(section->blob, buffer, size, section->offset + offset));

@@ -12,10 +12,7 @@ struct debug_info *debug_info_open(struct image *image, struct arena *arena)
     struct debug_info *info = elf ? malloc(sizeof *info) : NULL;
     if (!info)
         return NULL;
-    *info = (struct debug_info){.image = image, .arena = arena, .lowest_code_addr = UINT64_MAX};
-    VECTOR_FOR_EACH (section, &elf->sections)
-        if (section->flags & SHF_EXECINSTR)
-            info->lowest_code_addr = MIN(info->lowest_code_addr, section->addr);
+    *info = (struct debug_info){.image = image, .arena = arena, .lowest_code_addr = elf_file_code_start(elf)};
     info->main = debug_file_of(info, elf, "");
     if (info->main)
         return info;

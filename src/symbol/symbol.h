@@ -1,7 +1,7 @@
 /* From program counters to names, lines and inlined calls.
  *
- * There are two steps. Pinning is cheap: it ties an address to the code that is mapped there now. Resolving
- * looks up all that was pinned, a file at a time. */
+ * There are two steps. Pinning is cheap: it ties an address to the code that is mapped there now, and names
+ * its function. Resolving reads the DWARF for all that was pinned, a file at a time. */
 #pragma once
 
 #include "snapshot/snapshot.h"

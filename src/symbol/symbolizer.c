@@ -23,7 +23,6 @@ struct pin {
 struct image_work {
     VECTOR(struct debug_query) pending; /* each with its pin as the context */
     struct debug_info *debug_info;
-    bool tried_debug_info;
 };
 
 struct symbolizer {
@@ -78,6 +77,34 @@ static void start_pin(struct pin *pin, const struct module_info *module, const c
     };
 }
 
+static size_t read_go_data(void *image, uint64_t addr, void *buffer, size_t size)
+{
+    return image_read(image, addr, buffer, size);
+}
+
+/* Go's own table has the names that its users know, and lines even in a stripped program. */
+static bool resolve_go(struct symbolizer *symbolizer, struct image *image, uint64_t addr, struct pin *pin)
+{
+    const struct pclntab *table = image_go_table(image);
+    struct go_function function;
+    if (!table || !pclntab_find(table, addr, &function))
+        return false;
+    pin->function.function = pin->function.raw_name = function.name;
+    if (!symbolizer->with_source)
+        return true;
+    struct go_call found[GO_MOST_CALLS];
+    const struct go_data_reader reader = {.read = read_go_data, .context = image};
+    const size_t count = pclntab_calls(table, &function, addr, &reader, found);
+    struct source_call *calls = count ? ARENA_ARRAY(&symbolizer->arena, struct source_call, count) : NULL;
+    if (!calls)
+        return true;
+    for (size_t i = 0; i < count; i++)
+        calls[i] = (struct source_call){found[i].name, found[i].name, found[i].file, found[i].line};
+    pin->location.calls = calls;
+    pin->location.call_count = count;
+    return true;
+}
+
 const struct location *symbolizer_pin(struct symbolizer *symbolizer, struct image *image, uint64_t offset,
                                       uint64_t back)
 {
@@ -87,10 +114,19 @@ const struct location *symbolizer_pin(struct symbolizer *symbolizer, struct imag
     if (!pin || !is_new)
         return pin ? &pin->location : NULL;
     start_pin(pin, &image->info, image->info.path, offset);
-    /* The debug file must be found while the process, and so its root, is still there. */
-    image_symtab(image);
+    /* The name is taken now: by the end of a profile the process may be gone, and the file overwritten. */
+    if (resolve_go(symbolizer, image, offset - back, pin))
+        return &pin->location;
+    struct symtab_match symbol;
+    if (image_symbol_at(image, offset - back, &symbol)) {
+        pin->function.raw_name = symbol.name;
+        pin->function.function = symbolizer_demangle(symbolizer, symbol.name);
+    }
+    if (!symbolizer->with_source || !image_dwarf_file(image))
+        return &pin->location;
     struct image_work *work = table_intern(&symbolizer->images, &image, sizeof image, sizeof *work, NULL);
-    const struct debug_query query = {.addr = offset - back, .context = pin};
+    const struct debug_query query = {
+        .addr = offset - back, .wants_name = !pin->function.raw_name, .context = pin};
     return work && VECTOR_PUSH(&work->pending, query) ? &pin->location : NULL;
 }
 
@@ -136,55 +172,6 @@ const struct location *symbolizer_pin_generated(struct symbolizer *symbolizer, c
     return &pin->location;
 }
 
-static size_t read_go_data(void *image, uint64_t addr, void *buffer, size_t size)
-{
-    return image_read(image, addr, buffer, size);
-}
-
-/* Go's own table has the names that its users know, and lines even in a stripped program. */
-static bool resolve_go(struct symbolizer *symbolizer, struct image *image, uint64_t addr, struct pin *pin)
-{
-    const struct pclntab *table = image_go_table(image);
-    struct go_function function;
-    if (!table || !pclntab_find(table, addr, &function))
-        return false;
-    pin->function.function = pin->function.raw_name = function.name;
-    if (!symbolizer->with_source)
-        return true;
-    struct go_call found[GO_MOST_CALLS];
-    const struct go_data_reader reader = {.read = read_go_data, .context = image};
-    const size_t count = pclntab_calls(table, &function, addr, &reader, found);
-    struct source_call *calls = count ? ARENA_ARRAY(&symbolizer->arena, struct source_call, count) : NULL;
-    if (!calls)
-        return true;
-    for (size_t i = 0; i < count; i++)
-        calls[i] = (struct source_call){found[i].name, found[i].name, found[i].file, found[i].line};
-    pin->location.calls = calls;
-    pin->location.call_count = count;
-    return true;
-}
-
-/* Names the functions, and leaves pending what DWARF may say more about. */
-static void resolve_names(struct symbolizer *symbolizer, struct image *image, struct image_work *work)
-{
-    size_t kept = 0;
-    VECTOR_FOR_EACH (query, &work->pending) {
-        struct pin *pin = query->context;
-        if (resolve_go(symbolizer, image, query->addr, pin))
-            continue;
-        struct symtab_match symbol;
-        query->wants_name = !image_symbol_at(image, query->addr, &symbol);
-        if (!query->wants_name) {
-            pin->function.raw_name = symbol.name;
-            pin->function.function = symbolizer_demangle(symbolizer, symbol.name);
-        }
-        work->pending.items[kept++] = *query;
-    }
-    if (kept && symbolizer->with_source && !TAKE_AND_SET(work->tried_debug_info, true))
-        work->debug_info = debug_info_open(image, &symbolizer->arena);
-    work->pending.count = work->debug_info ? kept : 0;
-}
-
 static int compare_needs(const void *left, const void *right)
 {
     const struct debug_need *a = left, *b = right;
@@ -226,7 +213,10 @@ struct snapstack_error *symbolizer_resolve(struct symbolizer *symbolizer)
 {
     CLEANUP(vector_free) debug_need_vector needs = {0};
     TABLE_FOR_EACH (struct image_work, work, &symbolizer->images) {
-        resolve_names(symbolizer, *(struct image *const *)table_key(work), work);
+        if (!work->debug_info)
+            work->debug_info = debug_info_open(*(struct image *const *)table_key(work), &symbolizer->arena);
+        if (!work->debug_info)
+            return error_no_memory();
         if (work->pending.count)
             debug_info_plan(work->debug_info, work->pending.items, work->pending.count, &needs);
     }
