@@ -1,0 +1,17 @@
+/* What a ptrace stop does to a system call that is under way. */
+#pragma once
+
+#include "source/live/process.h"
+
+enum stop_effect {
+    STOP_IS_HARMLESS,   /* the kernel resumes the call, and its timeout */
+    STOP_IS_HIDEABLE,   /* it fails with EINTR, but has no timeout and can simply be made again */
+    STOP_RESETS_TIMER,  /* the same, but its timeout would start again */
+    STOP_CUTS_IT_SHORT, /* it may return with part of its work done, and nothing can undo that */
+    STOP_IS_UNKNOWN,
+};
+
+enum stop_effect calls_stop_effect(const struct process *process, const struct system_call *call);
+
+/* Whether EINTR from this call means that it has done nothing, so that it may be made again. */
+bool calls_may_be_repeated(const struct arch *arch, const struct system_call *call);

@@ -1,0 +1,62 @@
+/* The state of a live source, shared by the files that take threads. */
+#pragma once
+
+#include "source/live/live.h"
+#include "source/live/process.h"
+#include "source/live/sampler.h"
+#include "source/live/task.h"
+
+/* How many stretches of memory, away from its stack pointer, a thread's walks can ask to have with it. */
+#define MOST_WISHES 8
+
+struct wish {
+    uint64_t start;
+    uint64_t size;
+};
+
+/* A thread's source_data. */
+struct thread_capture {
+    struct task task;
+    bool is_new;     /* it has not been looked at */
+    bool is_pending; /* it was found running, and has yet to be taken */
+    bool is_parked;  /* it was blocked when taken, and is still there for as long as runs stays the same */
+    uint64_t runs;
+    int errnum; /* of a failure to read it that was not its exit */
+
+    /* What walks have lacked. Later copies hold it from the start. */
+    uint64_t window_bytes;
+    struct wish wishes[MOST_WISHES];
+    size_t wish_count;
+    bool outgrows_samples;
+    uint64_t wished_ns; /* when a walk last lacked something */
+    int retakes;        /* since the last capture */
+
+    bool is_fragile;      /* it has been seen in a call that a stop would harm beyond repair */
+    bool is_vetted;       /* it has been watched for such calls */
+    bool is_kernel_bound; /* a good part of its CPU time is spent in the kernel */
+};
+
+struct capture {
+    struct reader reader;
+    struct snapshot *snapshot;
+    struct live_options options;
+    struct process process;
+    uint64_t deadline_ns;
+    int fd_limit; /* descriptors from here up are left to the rest of the program */
+    struct table mapping_names;
+    struct descriptor_cache *descriptors;
+    struct sampler_pool samplers;
+};
+
+typedef VECTOR(struct thread *) thread_vector;
+
+static inline struct thread_capture *capture_of(const struct thread *thread)
+{
+    return thread->source_data;
+}
+
+/* Closes the thread's files, unless they will be needed again soon and there is room for them. */
+static inline void capture_put_away(const struct capture *capture, const struct thread *thread)
+{
+    task_close(&capture_of(thread)->task, capture->options.repeated ? capture->fd_limit : 0);
+}

@@ -1,0 +1,22 @@
+/* Copying a thread's stack memory into its regions. The caller sees to it that the thread is still. */
+#pragma once
+
+#include "source/live/capture.h"
+
+/* Below the stack pointer lie a leaf function's data, and the registers that an epilogue has just popped. */
+#define RED_ZONE_BYTES 128
+
+/* Replaces the regions with the stack above sp and what the thread's walks have wished for. A held thread
+ * gets all of its stack, since more cannot be read later. */
+void copy_stack(const struct capture *capture, struct thread *thread, uint64_t sp, bool is_held);
+
+/* Notes that a walk lacks these bytes, so that each later copy has them. False, with *why set, if they cannot
+ * be had. */
+bool copy_wish(const struct capture *capture, struct thread *thread, uint64_t addr, size_t size,
+               enum stack_end *why);
+
+/* Adds a region with what was wished for at addr. */
+void copy_wished(const struct capture *capture, struct thread *thread, uint64_t addr);
+
+/* Drops the regions from that index on. */
+void copy_undo(struct thread *thread, size_t region_count);

@@ -1,0 +1,185 @@
+#include "source/live/live.h"
+
+#include <limits.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "source/live/blocked.h"
+#include "source/live/descriptor.h"
+#include "source/live/maps.h"
+#include "source/live/refusal.h"
+#include "source/live/retake.h"
+#include "source/live/threads.h"
+#include "source/live/usage.h"
+
+/* What we leave of the descriptor limit, for the target's modules and the caller. */
+#define SPARE_FDS 48
+
+static struct capture *capture_from(struct reader *reader)
+{
+    return (struct capture *)reader;
+}
+
+/* The process, with a folder that shows its memory and files even if the last one's thread has exited. */
+static const struct process *living_process(struct reader *reader)
+{
+    struct process *process = &capture_from(reader)->process;
+    if (process->proc_tid != process->snapshot->pid)
+        process_find_living_thread(process);
+    return process;
+}
+
+static size_t read_memory(struct reader *reader, uint64_t addr, void *buffer, size_t size)
+{
+    return process_read_memory(&capture_from(reader)->process, addr, buffer, size);
+}
+
+static enum stack_read read_stack(struct reader *reader, struct thread *thread, uint64_t addr, size_t size,
+                                  enum stack_end *why)
+{
+    return retake_read_stack(capture_from(reader), thread, addr, size, why);
+}
+
+static bool take_registers(struct reader *reader, struct thread *thread)
+{
+    return retake_registers(capture_from(reader), thread);
+}
+
+static bool is_unmoved(struct reader *reader, const struct thread *thread)
+{
+    struct thread scratch = *thread;
+    const bool result = blocked_is_unmoved(capture_from(reader), &scratch);
+    capture_put_away(capture_from(reader), thread);
+    return result;
+}
+
+static int open_mapping(struct reader *reader, const struct mapping *mapping)
+{
+    return process_open_mapping(living_process(reader), mapping);
+}
+
+static int open_path(struct reader *reader, const char *path)
+{
+    return process_open_path(living_process(reader), path);
+}
+
+static const char *describe_fd(struct reader *reader, const struct thread *thread, int fd)
+{
+    (void)thread;
+    struct capture *capture = capture_from(reader);
+    return descriptor_describe(&capture->descriptors, living_process(reader)->proc_fd,
+                               &capture->snapshot->arena, fd);
+}
+
+static int is_resident(struct reader *reader, uint64_t addr)
+{
+    return usage_is_resident(living_process(reader)->proc_fd, capture_from(reader)->snapshot, addr);
+}
+
+static void free_capture(struct reader *reader)
+{
+    struct capture *capture = capture_from(reader);
+    VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
+        threads_release(capture, *thread);
+    descriptor_cache_free(capture->descriptors);
+    table_free(&capture->mapping_names);
+    process_close(&capture->process);
+    free(capture);
+}
+
+static const struct reader_ops live_ops = {
+    .read_memory = read_memory,
+    .read_stack = read_stack,
+    .take_registers = take_registers,
+    .is_unmoved = is_unmoved,
+    .open_mapping = open_mapping,
+    .open_path = open_path,
+    .describe_fd = describe_fd,
+    .is_resident = is_resident,
+    .free = free_capture,
+};
+
+static int fd_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur > SPARE_FDS ? (int)MIN(limit.rlim_cur - SPARE_FDS, INT_MAX) : 0;
+}
+
+static void start_clock(struct capture *capture)
+{
+    const uint64_t now_ns = clock_now_ns();
+    capture->deadline_ns = now_ns + MIN(capture->options.timeout_ns, UINT64_MAX - now_ns);
+}
+
+static struct snapstack_error *open_once(pid_t pid, const struct live_options *options, struct snapshot **ret)
+{
+    CLEANUP(snapshot_freep) struct snapshot *snapshot = snapshot_new(SNAPSHOT_LIVE);
+    struct capture *capture = snapshot ? calloc(1, sizeof *capture) : NULL;
+    if (!capture)
+        return error_no_memory();
+    capture->reader.ops = &live_ops;
+    capture->snapshot = snapshot;
+    capture->options = *options;
+    capture->fd_limit = fd_limit();
+    snapshot->reader = &capture->reader;
+    start_clock(capture);
+    TRY(process_open(&capture->process, pid, snapshot));
+
+    /* In this order the mappings hold every thread's stack. */
+    TRY(options->one_thread ? threads_add(capture, pid) : threads_add_new(capture));
+    TRY(options->with_usage ? usage_read(capture->process.proc_fd, snapshot)
+                            : live_refresh_mappings(snapshot));
+    TRY(threads_take_first(capture));
+    *ret = TAKE(snapshot);
+    return NULL;
+}
+
+struct snapstack_error *live_open(pid_t pid, const struct live_options *options, struct snapshot **ret)
+{
+    for (const uint64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < options->timeout_ns;) {
+        CLEANUP(snapshot_freep) struct snapshot *snapshot = NULL;
+        TRY(open_once(pid, options, &snapshot));
+        const enum live_status status = live_check(snapshot);
+        if (status == LIVE_EXITED)
+            return refusal_for_no_memory(capture_from(snapshot->reader)->process.tasks_fd, snapshot->pid);
+        if (status == LIVE_SAME_PROGRAM && snapshot->threads.count && snapshot->mappings.count) {
+            *ret = TAKE(snapshot);
+            return NULL;
+        }
+        if (status == LIVE_SAME_PROGRAM && options->one_thread && !snapshot->threads.count)
+            return error_new(SNAPSTACK_ERR_NOT_FOUND,
+                             "thread %d has exited; leave out -1 to read the rest of its process", pid);
+        /* The thread that was named is gone after another's execve. */
+        pid = options->one_thread ? pid : snapshot->pid;
+    }
+    return error_new(SNAPSTACK_ERR_TIMEOUT,
+                     "process %d kept replacing its program or threads while it was read; raise --timeout",
+                     pid);
+}
+
+enum live_status live_check(struct snapshot *snapshot)
+{
+    struct process *process = &capture_from(snapshot->reader)->process;
+    if (process_runs_same_program(process))
+        return LIVE_SAME_PROGRAM;
+    if (!process_find_living_thread(process))
+        return LIVE_EXITED;
+    return process_runs_same_program(process) ? LIVE_SAME_PROGRAM : LIVE_EXECUTED;
+}
+
+struct snapstack_error *live_refresh(struct snapshot *snapshot, enum live_status *status)
+{
+    struct capture *capture = capture_from(snapshot->reader);
+    start_clock(capture);
+    TRY(threads_take_again(capture));
+    *status = live_check(snapshot);
+    return NULL;
+}
+
+struct snapstack_error *live_refresh_mappings(struct snapshot *snapshot)
+{
+    struct capture *capture = capture_from(snapshot->reader);
+    process_find_living_thread(&capture->process);
+    return maps_read(capture->process.proc_fd, &capture->mapping_names, snapshot);
+}

@@ -1,0 +1,44 @@
+/* Takes a running thread with no stop: a perf timer copies its registers and the top of its stack from inside
+ * an interrupt, which no system call notices. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+/* Each locks 68 KiB of memory. */
+#define MOST_SAMPLERS 64
+
+enum sampler_reach {
+    SAMPLER_ANYWHERE,
+    SAMPLER_USER_CODE, /* no sample comes while the thread is in the kernel */
+    SAMPLER_DENIED,
+};
+
+struct sampler {
+    const struct thread *thread; /* NULL in a free slot */
+    int fd;
+    struct perf_event_mmap_page *ring;
+    bool is_armed;
+    bool has_credit; /* the kernel still owes a sample from the last time that it was armed */
+    uint64_t last_used;
+};
+
+/* A zeroed pool is empty. Its reach narrows as the kernel refuses. */
+struct sampler_pool {
+    enum sampler_reach reach;
+    uint64_t uses;
+    struct sampler slots[MOST_SAMPLERS];
+};
+
+/* Asks for one sample, as soon as the thread is on a CPU. NULL if the pool is denied, if the thread is gone,
+ * or while all that there is room for are armed. Descriptors stay below fd_limit, but for the first. */
+struct sampler *sampler_arm(struct sampler_pool *pool, const struct thread *thread, int fd_limit);
+
+/* If the sample has come, makes it the thread's registers and only region. */
+bool sampler_collect(struct sampler *sampler, const struct arch *arch, uint64_t stack_bytes,
+                     struct thread *thread);
+
+/* Ends what sampler_arm began, with or without a sample. */
+void sampler_disarm(struct sampler *sampler);
+
+/* Closes the thread's sampler, if it has one. */
+void sampler_forget(struct sampler_pool *pool, const struct thread *thread);

@@ -1,0 +1,164 @@
+#include "source/live/threads.h"
+
+#include "base/clock.h"
+#include "base/worker.h"
+#include "source/live/blocked.h"
+#include "source/live/running.h"
+
+#define THREADS_PER_JOB 48
+/* For how long a profile goes on copying what one walk lacked. */
+#define WISH_LIFE_NS NS_PER_SECOND
+
+struct snapstack_error *threads_add(struct capture *capture, pid_t tid)
+{
+    CLEANUP(freep) struct thread_capture *own = calloc(1, sizeof *own);
+    struct thread *thread = own ? snapshot_add_thread(capture->snapshot, tid) : NULL;
+    if (!thread)
+        return error_no_memory();
+    own->task = task_named(capture->process.tasks_fd, tid);
+    own->is_new = true;
+    thread->source_data = TAKE(own);
+    return NULL;
+}
+
+struct snapstack_error *threads_add_new(struct capture *capture)
+{
+    CLEANUP(vector_free) tid_vector tids = {0};
+    TRY(process_list_threads(&capture->process, &tids));
+    /* Threads are found by their order, which adding upsets. */
+    size_t new_count = 0;
+    VECTOR_FOR_EACH (tid, &tids)
+        if (!snapshot_find_thread(capture->snapshot, *tid))
+            tids.items[new_count++] = *tid;
+    for (size_t i = 0; i < new_count; i++)
+        TRY(threads_add(capture, tids.items[i]));
+    if (new_count)
+        snapshot_sort_threads(capture->snapshot);
+    return NULL;
+}
+
+void threads_release(struct capture *capture, struct thread *thread)
+{
+    sampler_forget(&capture->samplers, thread);
+    task_close(&capture_of(thread)->task, 0);
+    free(TAKE(thread->source_data));
+}
+
+static void drop_exited(struct capture *capture)
+{
+    struct snapshot *snapshot = capture->snapshot;
+    size_t kept = 0;
+    VECTOR_FOR_EACH (thread, &snapshot->threads) {
+        if ((*thread)->has_exited) {
+            threads_release(capture, *thread);
+            thread_free(*thread);
+        } else {
+            snapshot->threads.items[kept++] = *thread;
+        }
+    }
+    snapshot->threads.count = kept;
+}
+
+/* Takes the thread if it is blocked, and leaves is_pending set if it is running. */
+static void visit(const struct capture *capture, struct thread *thread)
+{
+    struct thread_capture *own = capture_of(thread);
+    if (own->wished_ns && clock_now_ns() - own->wished_ns > WISH_LIFE_NS) {
+        own->wished_ns = own->wish_count = 0;
+        own->outgrows_samples = false;
+    }
+    own->is_pending = blocked_begin(thread) && blocked_take(capture, thread) == SIGHTING_RUNNING;
+    if (own->is_new) {
+        uint64_t inner_tid;
+        if (capture->process.is_in_pid_namespace && task_read_status_number(&own->task, "NSpid:", &inner_tid))
+            thread->inner_tid = (pid_t)inner_tid;
+        /* Most threads never move again. */
+        task_close_all_but(&own->task, TASK_SCHEDSTAT);
+        own->is_new = false;
+    }
+    capture_put_away(capture, thread);
+}
+
+static void visit_job(void *context, size_t job)
+{
+    const struct capture *capture = context;
+    const size_t end = MIN((job + 1) * THREADS_PER_JOB, capture->snapshot->threads.count);
+    for (size_t i = job * THREADS_PER_JOB; i < end; i++)
+        visit(capture, capture->snapshot->threads.items[i]);
+}
+
+static void add_kernel_frames(struct capture *capture)
+{
+    struct snapshot *snapshot = capture->snapshot;
+    VECTOR_FOR_EACH (each, &snapshot->threads) {
+        struct thread *thread = *each;
+        if (!capture_of(thread)->is_parked || thread->kernel_frames)
+            continue;
+        const char *frames = task_read_kernel_frames(&capture_of(thread)->task, &snapshot->arena);
+        if (!frames && (errno == EACCES || errno == EPERM)) {
+            snapshot_note(snapshot,
+                          "kernel frames are left out: reading them takes root, with CAP_SYS_ADMIN");
+            return;
+        }
+        const bool is_missing = !frames && errno == ENOENT;
+        if (blocked_is_unmoved(capture, thread)) {
+            thread->kernel_frames = frames;
+            if (is_missing)
+                snapshot_note(snapshot, "kernel frames are left out: this kernel lacks CONFIG_STACKTRACE");
+        }
+        capture_put_away(capture, thread);
+    }
+}
+
+static struct snapstack_error *take_pending(struct capture *capture)
+{
+    CLEANUP(vector_free) thread_vector pending = {0};
+    VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
+        if (TAKE_AND_SET(capture_of(*thread)->is_pending, false) && !VECTOR_PUSH(&pending, *thread))
+            return error_no_memory();
+    TRY(running_take(capture, pending.items, pending.count));
+    drop_exited(capture);
+    if (capture->options.kernel_frames && !capture->options.repeated)
+        add_kernel_frames(capture);
+    VECTOR_FOR_EACH (thread, &capture->snapshot->threads) {
+        const int errnum = TAKE_AND_SET(capture_of(*thread)->errnum, 0);
+        if (errnum == EMFILE || errnum == ENFILE || errnum == ENOMEM)
+            return error_errno(errnum, "cannot read thread %d", (*thread)->tid);
+        if (errnum && !(*thread)->registers.known)
+            (*thread)->why_not_taken = "the kernel refuses to say where it is: it may have changed its user";
+    }
+    return NULL;
+}
+
+struct snapstack_error *threads_take_first(struct capture *capture)
+{
+    const size_t job_count = (capture->snapshot->threads.count + THREADS_PER_JOB - 1) / THREADS_PER_JOB;
+    /* With a second thread alive, each growth of our table of descriptors waits for milliseconds. */
+    if (capture->options.repeated || job_count < 3)
+        for (size_t job = 0; job < job_count; job++)
+            visit_job(capture, job);
+    else
+        worker_run_jobs(job_count, visit_job, capture);
+    return take_pending(capture);
+}
+
+struct snapstack_error *threads_take_again(struct capture *capture)
+{
+    struct snapshot *snapshot = capture->snapshot;
+    VECTOR_FOR_EACH (thread, &snapshot->threads) {
+        (*thread)->has_moved = !blocked_is_unmoved(capture, *thread);
+        if ((*thread)->has_moved)
+            visit(capture, *thread);
+        else
+            capture_put_away(capture, *thread);
+    }
+    drop_exited(capture);
+    /* All that we know of are alive, so if the count is the same there is no other. */
+    if (!capture->options.one_thread && process_count_threads(&capture->process) != snapshot->threads.count) {
+        TRY(threads_add_new(capture));
+        VECTOR_FOR_EACH (thread, &snapshot->threads)
+            if (capture_of(*thread)->is_new)
+                visit(capture, *thread);
+    }
+    return take_pending(capture);
+}

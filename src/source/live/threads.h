@@ -1,0 +1,16 @@
+/* The list of a live snapshot's threads, and one capture of them all. */
+#pragma once
+
+#include "source/live/capture.h"
+
+struct snapstack_error *threads_add(struct capture *capture, pid_t tid);
+/* Adds those that the process has and the snapshot lacks. */
+struct snapstack_error *threads_add_new(struct capture *capture);
+
+/* Takes each thread that has never been taken. */
+struct snapstack_error *threads_take_first(struct capture *capture);
+/* Takes those that are new or have run, and frees those that have exited. */
+struct snapstack_error *threads_take_again(struct capture *capture);
+
+/* Releases the thread's source_data. */
+void threads_release(struct capture *capture, struct thread *thread);
