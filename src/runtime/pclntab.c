@@ -14,10 +14,8 @@ enum record_field {
     FIELD_UNIT, /* from Go 1.16 */
 };
 
-/* The runtime's PCDATA_InlTreeIndex and FUNCDATA_InlTree. They had other values before Go 1.16, in releases
- * that the table does not tell apart. */
+/* The runtime's PCDATA_InlTreeIndex, from Go 1.13 on. */
 #define PC_DATA_INLINE_INDEX 2
-#define FUNC_DATA_INLINE_TREE 3
 
 /* The word of runtime.moduledata that holds runtime.text. */
 #define MODULE_TEXT_WORD 22
@@ -27,16 +25,16 @@ struct pclntab_layout {
     bool has_parts;            /* the header gives the offsets of separate parts */
     bool is_relative;          /* addresses are 32-bit offsets */
     uint8_t flags_field;       /* holds four bytes: kind, flags, padding and the count of func data */
-    uint8_t inline_bytes;      /* of a node of an inline tree */
-    uint8_t inline_name_at;    /* in a node; the parent's pc follows */
+    uint8_t inline_tree_slot;  /* among the func data */
+    bool has_long_nodes;       /* an inline tree's nodes also have the file and line of the call */
     uint8_t module_types_word; /* in runtime.moduledata */
 };
 
 static const struct pclntab_layout layouts[] = {
-    {0xfffffffb},                            /* Go 1.2 */
-    {0xfffffffa, true, false, 8, 20, 12},    /* Go 1.16 */
-    {0xfffffff0, true, true, 8, 20, 12, 35}, /* Go 1.18 */
-    {0xfffffff1, true, true, 9, 16, 4, 37},  /* Go 1.20 */
+    {0xfffffffb, false, false, 7, 4, true},    /* Go 1.2 */
+    {0xfffffffa, true, false, 8, 3, true},     /* Go 1.16 */
+    {0xfffffff0, true, true, 8, 3, true, 35},  /* Go 1.18 */
+    {0xfffffff1, true, true, 9, 3, false, 37}, /* Go 1.20 */
 };
 
 static const struct pclntab_layout *find_layout(uint32_t magic)
@@ -230,7 +228,7 @@ bool pclntab_line(const struct pclntab *table, const struct go_function *functio
 /* The node of the inline tree that addr is in, or -1 for the function's own code. */
 static int32_t inline_index(const struct pclntab *table, const struct go_function *function, uint64_t addr)
 {
-    if (!table->layout->has_parts || field_of(function, FIELD_PC_DATA_COUNT) <= PC_DATA_INLINE_INDEX)
+    if (field_of(function, FIELD_PC_DATA_COUNT) <= PC_DATA_INLINE_INDEX)
         return -1;
     return value_at(table, function,
                     field_of(function, table->layout->flags_field + 1 + PC_DATA_INLINE_INDEX), addr);
@@ -240,34 +238,39 @@ static int32_t inline_index(const struct pclntab *table, const struct go_functio
 static uint64_t inline_tree_addr(const struct pclntab *table, const struct go_function *function)
 {
     const struct pclntab_layout *layout = table->layout;
-    if (field_of(function, layout->flags_field) >> 24 <= FUNC_DATA_INLINE_TREE)
+    if (field_of(function, layout->flags_field) >> 24 <= layout->inline_tree_slot)
         return 0;
     const uint64_t fields = layout->flags_field + UINT64_C(1) + field_of(function, FIELD_PC_DATA_COUNT);
     if (!layout->is_relative) {
         const uint64_t first_word =
             align_up(fields * sizeof(uint32_t), table->word_bytes) / table->word_bytes;
-        return number_at(&function->fields, first_word + FUNC_DATA_INLINE_TREE, table->word_bytes);
+        return number_at(&function->fields, first_word + layout->inline_tree_slot, table->word_bytes);
     }
-    const uint32_t offset = field_of(function, fields + FUNC_DATA_INLINE_TREE);
+    const uint32_t offset = field_of(function, fields + layout->inline_tree_slot);
     return table->func_data_base && offset != UINT32_MAX ? table->func_data_base + offset : 0;
 }
 
 /* The name of the inlined function, and an address whose line is that of the call. NULL if the node is not
- * there, or is no node. */
+ * there, or is no node: releases before Go 1.13 have the same magic as that one, and other data here. */
 static const char *read_inline_node(const struct pclntab *table, const struct go_function *function,
                                     const struct go_data_reader *reader, int32_t index, uint64_t *call_addr)
 {
+    const bool is_long = table->layout->has_long_nodes;
+    uint8_t bytes[5 * sizeof(uint32_t)];
+    const size_t size = is_long ? sizeof bytes : 4 * sizeof(uint32_t);
     const uint64_t tree = inline_tree_addr(table, function);
-    const uint64_t addr =
-        tree + (uint64_t)index * table->layout->inline_bytes + table->layout->inline_name_at;
-    uint8_t bytes[2 * sizeof(uint32_t)];
-    struct cursor node =
-        cursor_over(bytes, tree ? reader->read(reader->context, addr, bytes, sizeof bytes) : 0);
+    struct cursor node = cursor_over(
+        bytes, tree ? reader->read(reader->context, tree + (uint64_t)index * size, bytes, size) : 0);
+    cursor_seek(&node, (is_long ? 2 : 1) * sizeof(uint32_t));
+    const uint32_t node_line = is_long ? cursor_u32(&node) : 0;
     const uint32_t name = cursor_u32(&node);
     *call_addr = function->entry + cursor_u32(&node);
-    const bool starts_a_name = name && number_at(&table->names, name - 1, 1) == 0;
-    return cursor_ok(&node) && starts_a_name && *call_addr < function->end ? string_at(&table->names, name)
-                                                                           : NULL;
+    if (!cursor_ok(&node) || !name || *call_addr >= function->end)
+        return NULL;
+    const int32_t call_line = value_at(table, function, field_of(function, FIELD_LINE_TABLE), *call_addr);
+    const bool is_node =
+        is_long ? call_line == (int32_t)node_line : number_at(&table->names, name - 1, 1) == 0;
+    return is_node ? string_at(&table->names, name) : NULL;
 }
 
 size_t pclntab_calls(const struct pclntab *table, const struct go_function *function, uint64_t addr,

@@ -62,6 +62,6 @@ struct go_data_reader {
 #define GO_MOST_CALLS 64
 
 /* The calls at addr, innermost first and the function itself last; returns how many. Where the inlined
- * calls cannot be read (before Go 1.16, or from 1.18 without module data) there is just the function. */
+ * calls cannot be read (before Go 1.13, or from 1.18 without module data) there is just the function. */
 size_t pclntab_calls(const struct pclntab *table, const struct go_function *function, uint64_t addr,
                      const struct go_data_reader *reader, struct go_call calls[GO_MOST_CALLS]);

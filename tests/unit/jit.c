@@ -12,9 +12,10 @@
 /* Above the kernel's limit, so that no real process has a map of this name. */
 #define PID 5000001
 
-/* A process whose two files are in memory. */
+/* A process with a perf map and a jitdump file, each made when it is first added to. */
 struct process {
     struct reader reader;
+    char map_path[32];
     int map_fd;
     int dump_fd;
     struct snapshot *snapshot;
@@ -41,7 +42,7 @@ static int set_up(void **state)
 {
     static const struct reader_ops ops = {.open_path = open_path, .free = free_reader};
     struct process *process = *state = calloc(1, sizeof *process);
-    *process = (struct process){{&ops}, -1, -1, snapshot_new(SNAPSHOT_LIVE)};
+    *process = (struct process){{&ops}, "/tmp/jit-test.XXXXXX", -1, -1, snapshot_new(SNAPSHOT_LIVE)};
     process->snapshot->reader = &process->reader;
     process->snapshot->pid = PID;
     process->snapshot->inner_pid = 7;
@@ -54,6 +55,8 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     struct process *process = *state;
+    if (process->map_fd >= 0)
+        unlink(process->map_path);
     jit_index_free(process->index);
     snapshot_free(process->snapshot);
     free(process);
@@ -69,6 +72,8 @@ static void append(int *fd, const void *bytes, size_t size)
 
 static void add_text(struct process *process, const char *text)
 {
+    if (process->map_fd < 0)
+        process->map_fd = mkstemp(process->map_path);
     append(&process->map_fd, text, strlen(text));
 }
 

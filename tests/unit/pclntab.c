@@ -79,19 +79,22 @@ static void put_record(struct sample *sample)
     put_address(sample, 0x20);
     const uint32_t fields[] = {
         within(sample, NAMES, 1),   0, 0, within(sample, VALUES, 1), within(sample, VALUES, 6),
-        within(sample, VALUES, 13), 3, 0};
+        within(sample, VALUES, 13), 3};
     for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
         put(sample, fields[i], 4);
+    if (sample->go_minor >= 16)
+        put(sample, 0, 4);
     if (sample->go_minor >= 20)
         put(sample, 9, 4);
-    put(sample, 4 << 24 | GO_FUNCTION_TOP_FRAME << 8, 4);
+    put(sample, 5 << 24 | GO_FUNCTION_TOP_FRAME << 8, 4);
     put(sample, 0, 8);
-    put(sample, 20, 4);
+    put(sample, within(sample, VALUES, 20), 4);
     if (sample->go_minor >= 18) {
         sample->position += 3 * sizeof(uint32_t);
         put(sample, TREE_OFFSET, 4);
     } else {
-        sample->position = align_up(sample->position, sample->word) + 3 * sample->word;
+        sample->position =
+            align_up(sample->position, sample->word) + (sample->go_minor >= 16 ? 3 : 4) * sample->word;
         put(sample, FUNC_DATA + TREE_OFFSET, sample->word);
     }
 }
@@ -121,12 +124,11 @@ static struct sample make_sample(int go_minor, size_t word)
 static size_t read_tree(void *context, uint64_t addr, void *buffer, size_t size)
 {
     const struct sample *sample = context;
-    const uint32_t old_node[5] = {[3] = 12, [4] = 0x20}, new_node[5] = {[1] = 12, [2] = 0x20};
-    if (!range_contains(FUNC_DATA + TREE_OFFSET, sizeof old_node, addr, size))
+    const uint32_t name = within(sample, NAMES, 12);
+    const uint32_t long_node[5] = {0, 1, 11, name, 0x20}, short_node[5] = {0, name, 0x20};
+    if (addr != FUNC_DATA + TREE_OFFSET || size > sizeof long_node)
         return 0;
-    memcpy(buffer,
-           (const char *)(sample->go_minor >= 20 ? new_node : old_node) + (addr - FUNC_DATA - TREE_OFFSET),
-           size);
+    memcpy(buffer, sample->go_minor >= 20 ? short_node : long_node, size);
     return size;
 }
 
@@ -183,9 +185,9 @@ TEST(every_version_gives_names_frame_sizes_and_lines_for_both_word_sizes)
     }
 }
 
-TEST(inlined_calls_are_found_from_go_1_16_on)
+TEST(inlined_calls_are_found_in_every_version)
 {
-    static const int cases[][2] = {{16, 0}, {18, 38}, {20, 40}, {20, 43}};
+    static const int cases[][2] = {{2, 0}, {16, 0}, {18, 38}, {20, 40}, {20, 43}};
     for (size_t i = 0; i < 2 * ARRAY_COUNT(cases); i++) {
         struct sample sample = make_sample(cases[i / 2][0], i % 2 ? 4 : 8);
         struct pclntab table;
@@ -246,7 +248,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_version_gives_names_frame_sizes_and_lines_for_both_word_sizes),
-        cmocka_unit_test(inlined_calls_are_found_from_go_1_16_on),
+        cmocka_unit_test(inlined_calls_are_found_in_every_version),
         cmocka_unit_test(without_its_inline_tree_a_function_stands_alone),
         cmocka_unit_test(the_start_of_the_text_can_come_from_outside_the_table),
         cmocka_unit_test(a_damaged_table_gives_strings_from_within_it_or_nothing),
