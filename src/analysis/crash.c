@@ -2,7 +2,7 @@
 #include "analysis/crash.h"
 
 #include "analysis/crash_cause.h"
-#include "arch/fault.h"
+#include "symbol/symbol.h"
 
 /* A handler that faults can recurse until its stack is full. The first few sites tell the story. */
 #define MOST_SITES_TRIED 16
@@ -22,8 +22,13 @@ static bool is_from_outside(const struct snapshot *snapshot)
 static struct fatal_signal read_siginfo(const struct crash_site *site, const struct frame *trampoline)
 {
     const size_t word_bytes = site->snapshot->arch->word_bytes;
-    uint8_t bytes[24];
-    const uint64_t addr = fault_siginfo_addr(site->snapshot->arch, trampoline->sp);
+    uint8_t code[ARCH_CODE_BYTES], bytes[24];
+    const struct signal_layout *layout =
+        arch_signal_layout(site->snapshot->arch,
+                           cursor_over(code, symbol_read(site->symbols, trampoline->pc, code, sizeof code)));
+    if (!layout || layout->siginfo_offset == NO_OFFSET)
+        return (struct fatal_signal){0};
+    const uint64_t addr = trampoline->sp + (uint64_t)layout->siginfo_offset;
     struct cursor info = cursor_over(bytes, snapshot_read(site->snapshot, addr, bytes, sizeof bytes));
     struct fatal_signal signal = {.number = (int)cursor_u32(&info), .tid = site->thread->tid};
     const uint32_t error = cursor_u32(&info);
@@ -36,24 +41,20 @@ static struct fatal_signal read_siginfo(const struct crash_site *site, const str
     return signal;
 }
 
+/* Explains the site with no account from the kernel, so that its frames or its instruction are the proof. */
+static bool explain_by_evidence(const struct crash_site *site, struct crash_verdict *verdict)
+{
+    *verdict = (struct crash_verdict){.crash.signal = {site->snapshot->signal.number, site->thread->tid}};
+    return (site->frame_index > 0 && crash_explain_abort(site, verdict)) ||
+           crash_explain_fault(site, verdict);
+}
+
 static bool explain_interrupted(const struct crash_site *site, struct crash_verdict *verdict)
 {
-    const struct fatal_signal recorded =
-        read_siginfo(site, &site->thread->stack.frames.items[site->frame_index - 1]);
-    *verdict = (struct crash_verdict){.crash.signal = {site->snapshot->signal.number, site->thread->tid}};
-    if (crash_explain_abort(site, verdict))
-        return true;
-    /* The bytes may be left over from an earlier signal, so the instruction has the first word. */
-    const bool is_proven = crash_explain_fault(site, verdict);
-    struct crash_verdict told = {.crash.signal = recorded};
-    const bool agrees = !is_proven || !verdict->crash.has_address || recorded.code == SI_KERNEL ||
-                        recorded.address / KIB == verdict->crash.signal.address / KIB;
-    const bool is_in_call = site->thread->stack.frames.items[site->frame_index].pc_is_return_addr;
-    if (recorded.has_info && agrees && !is_in_call && crash_explain_fault(site, &told)) {
-        *verdict = told;
-        return true;
-    }
-    return is_proven;
+    const struct frame *trampoline = &site->thread->stack.frames.items[site->frame_index - 1];
+    *verdict = (struct crash_verdict){.crash.signal = read_siginfo(site, trampoline)};
+    return (verdict->crash.signal.has_info && crash_explain_fault(site, verdict)) ||
+           explain_by_evidence(site, verdict);
 }
 
 /* Looks under the thread's signal handlers, the outermost first. */
@@ -91,8 +92,7 @@ static bool find_in_other_threads(struct crash_site *site, struct crash_verdict 
  * instruction that faulted, with no trace of the handler on the stack. */
 static bool explain_after_handler(const struct crash_site *site, struct crash_verdict *verdict)
 {
-    *verdict = (struct crash_verdict){.crash.signal = {site->snapshot->signal.number, site->thread->tid}};
-    return is_fault_signal(site->snapshot->signal.number) && crash_explain_fault(site, verdict);
+    return is_fault_signal(site->snapshot->signal.number) && explain_by_evidence(site, verdict);
 }
 
 static void explain_by_signal(const struct crash_site *site, struct crash_verdict *verdict)

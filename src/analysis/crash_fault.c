@@ -177,6 +177,18 @@ static const struct fault_access *access_at(const struct fault *fault, uint64_t 
     return NULL;
 }
 
+/* The kernel writes a siginfo only for a handler that asks for one. Else an older one may lie in its place.
+ */
+static bool is_account_stale(const struct fault *fault)
+{
+    const struct fatal_signal *signal = &fault->signal;
+    if (signal->address == fault->registers.values[fault->site->snapshot->arch->pc])
+        return false;
+    const bool is_decoded = *fault->instruction.text || fault->instruction.access_count > 0;
+    return signal->number == SIGILL || signal->number == SIGFPE ||
+           (is_decoded && !access_at(fault, signal->address));
+}
+
 static bool explain_from_account(struct fault *fault)
 {
     const struct fatal_signal *signal = &fault->signal;
@@ -224,6 +236,8 @@ bool crash_explain_fault(const struct crash_site *site, struct crash_verdict *ve
                      &fault.instruction);
 
     const bool has_account = fault.signal.has_info && fault.signal.code != SI_KERNEL;
+    if (has_account && site->frame_index > 0 && is_account_stale(&fault))
+        return false;
     const bool is_explained = has_account ? explain_from_account(&fault) : explain_from_instruction(&fault);
     /* The last signal is a fact even without a cause. One under a handler has to be shown. */
     if (!is_explained && (site->frame_index > 0 || !fault.signal.has_info))

@@ -32,13 +32,9 @@ struct fault_instruction {
     size_t access_count;
 };
 
-/* Decodes the instruction at the program counter. False if it cannot be read. */
-bool fault_decode(const struct arch *arch, const struct registers *registers,
+/* Decodes the instruction at the program counter. One that cannot be read does nothing. */
+void fault_decode(const struct arch *arch, const struct registers *registers,
                   const struct fault_memory *memory, struct fault_instruction *ret);
-
-/* Where the kernel puts a handler's siginfo, from the stack pointer of the trampoline that it returns to. It
- * is written only for a handler that asked for it. */
-uint64_t fault_siginfo_addr(const struct arch *arch, uint64_t trampoline_sp);
 
 /* Tells the system call from the code, for an architecture whose cores do not record it. */
 void fault_infer_call(const struct arch *arch, const struct registers *registers,

@@ -93,19 +93,6 @@ static enum fault_operation classify(const ZydisDecodedInstruction *instruction)
     }
 }
 
-static void write_text(const struct decoded *decoded, struct fault_instruction *ret)
-{
-    ZydisFormatter formatter;
-    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
-                              (ZyanUPointer)ZYDIS_PADDING_DISABLED);
-    if (ZYAN_FAILED(ZydisFormatterFormatInstruction(
-            &formatter, &decoded->instruction, decoded->operands, decoded->instruction.operand_count_visible,
-            ret->text, sizeof ret->text, decoded->registers->values[decoded->arch->pc], NULL)))
-        ret->text[0] = '\0';
-}
-
 void fault_decode_x86(const struct arch *arch, const struct registers *registers, struct cursor code,
                       const struct fault_memory *memory, struct fault_instruction *ret)
 {
@@ -117,7 +104,7 @@ void fault_decode_x86(const struct arch *arch, const struct registers *registers
     if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, cursor_here(&code), cursor_left(&code),
                                            &decoded.instruction, decoded.operands)))
         return;
-    write_text(&decoded, ret);
+
     ret->operation = classify(&decoded.instruction);
     const ZydisInstructionCategory category = decoded.instruction.meta.category;
     if (category == ZYDIS_CATEGORY_WIDENOP || category == ZYDIS_CATEGORY_NOP ||
