@@ -14,19 +14,32 @@ enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
 static volatile sig_atomic_t stop_requested;
 static volatile sig_atomic_t command_pid;
 
+/* The first ones end the run. All are passed on to a command, which is where their sender wants them. */
+static const int caught_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+enum { ENDING_SIGNAL_COUNT = 3, CAUGHT_SIGNAL_COUNT = sizeof caught_signals / sizeof *caught_signals };
+
 static void on_signal(int number, siginfo_t *info, __attribute__((unused)) void *context)
 {
-    stop_requested = 1;
+    const int saved_errno = errno;
+    for (size_t i = 0; i < ENDING_SIGNAL_COUNT; i++)
+        if (number == caught_signals[i])
+            stop_requested = 1;
     /* What the terminal sends, it sends to the command too. */
-    if (command_pid && info->si_code != SI_KERNEL)
+    if (command_pid && info->si_code != SI_KERNEL && info->si_pid != command_pid)
         kill(command_pid, number);
+    errno = saved_errno;
 }
 
-static void catch_signals(void)
+static void catch_signals(size_t count)
 {
     const struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    for (size_t i = 0; i < count; i++) {
+        struct sigaction before;
+        sigaction(caught_signals[i], NULL, &before);
+        const bool is_under_nohup = caught_signals[i] == SIGHUP && before.sa_handler == SIG_IGN;
+        if (!is_under_nohup)
+            sigaction(caught_signals[i], &action, NULL);
+    }
 }
 
 static enum exit_status sample(const struct request *request, struct snapstack *handle, const pid_t *pids,
@@ -35,24 +48,49 @@ static enum exit_status sample(const struct request *request, struct snapstack *
     struct snapstack_profile_options options = request->sampling;
     options.stop = &stop_requested;
     options.follow_children = request->command != NULL;
-    catch_signals();
     const enum exit_status status = console_report(snapstack_profile(handle, pids, pid_count, &options));
     return status == EXIT_COMPLETE ? destination_write(destination, handle, &request->write) : status;
+}
+
+/* The command gets our signal mask and ignored signals as we got them, and no signal for it is lost while it
+ * starts. Returns 0 or an errno value. */
+static int start_command(char *const *command, pid_t *pid)
+{
+    sigset_t all, inherited;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &inherited);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &inherited);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    /* While this one is ignored, the kernel discards exit statuses. */
+    signal(SIGCHLD, SIG_DFL);
+    const int failure = posix_spawnp(pid, command[0], NULL, &attributes, command, environ);
+    posix_spawnattr_destroy(&attributes);
+    if (!failure) {
+        command_pid = *pid;
+        catch_signals(CAUGHT_SIGNAL_COUNT);
+    }
+    sigprocmask(SIG_SETMASK, &inherited, NULL);
+    return failure;
 }
 
 static int profile_command(const struct request *request, struct snapstack *handle,
                            struct destination *destination)
 {
     pid_t pid;
-    const int failure = posix_spawnp(&pid, request->command[0], NULL, NULL, request->command, environ);
+    const int failure = start_command(request->command, &pid);
     if (failure) {
         console_say("cannot run %s: %s", request->command[0], strerror(failure));
         return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
-    command_pid = pid;
     const enum exit_status status = sample(request, handle, &pid, 1, destination);
     int ending = 0;
-    TEMP_FAILURE_RETRY(waitpid(pid, &ending, 0));
+    if (waitpid(pid, &ending, WNOHANG) == 0) {
+        if (!stop_requested && (request->sampling.count || request->sampling.duration_ms))
+            console_say("sampling is over; waiting for %s to exit", request->command[0]);
+        TEMP_FAILURE_RETRY(waitpid(pid, &ending, 0));
+    }
     command_pid = 0;
     if (WIFSIGNALED(ending))
         return EXIT_SIGNAL_BASE + WTERMSIG(ending);
@@ -70,6 +108,7 @@ int profile_run(const struct request *request, struct snapstack *handle, struct 
     }
     for (size_t i = 0; i < request->input_count; i++)
         pids[i] = request->inputs[i].pid;
+    catch_signals(ENDING_SIGNAL_COUNT);
     const enum exit_status status = sample(request, handle, pids, request->input_count, destination);
     free(pids);
     return status;
