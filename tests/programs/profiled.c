@@ -201,7 +201,7 @@ STAGE(first_stage, "original")
 STAGE(second_stage, "</script>;<b id=injected>\033[2J 42")
 STAGE(third_stage, "moved")
 
-/* maze: a new random path through four functions, again and again. */
+/* mazes: 500 threads, each of which naps at the end of one random path after another. */
 FRAME void maze(uint64_t turns, int depth);
 
 #define TURN(name)                                                                                           \
@@ -221,8 +221,16 @@ FRAME void maze(uint64_t turns, int depth)
     static void (*const ways[])(uint64_t, int) = {north, south, east, west};
     if (depth > 0)
         ways[turns % 4](turns / 4, depth - 1);
-    for (int i = 0; depth == 0 && i < 20000; i++)
-        NO_TAIL_CALL();
+    else
+        usleep(20000);
+    NO_TAIL_CALL();
+}
+
+static void *wander(void *unused)
+{
+    while (keep_going)
+        maze((uint64_t)random(), 12);
+    return unused;
 }
 
 int main(int argc, char **argv)
@@ -250,9 +258,10 @@ int main(int argc, char **argv)
         first_stage(place);
         second_stage(place);
         third_stage(new_code_page());
-    } else if (strcmp(mode, "maze") == 0) {
-        for (say_ready(); keep_going;)
-            maze((uint64_t)random(), 15);
+    } else if (strcmp(mode, "mazes") == 0) {
+        for (int i = 0; i < 500; i++)
+            start_thread(wander, NULL);
+        park();
     }
     return 0;
 }
