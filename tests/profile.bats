@@ -241,7 +241,7 @@ is_sampling() {
     park chain
     snapstack --profile --count 1 -o profile.json "$PID"
     diff <(jq -r '.profile | paths | map(strings) | join(".")' profile.json | sort -u) \
-        <(sed -n '/^## JSON/,/^## /s/^| .\([a-z_.]*\). |.*/\1/p' "$TESTS/../docs/profiling.md" | sort)
+        <(sed -n '/^## JSON/,/^## /s/^| [^K]\([a-z_.]*\). |.*/\1/p' "$TESTS/../docs/profiling.md" | sort)
 }
 
 @test "the ending of -o picks the format" {
