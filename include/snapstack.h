@@ -103,6 +103,9 @@ struct snapstack_error *snapstack_add_core(struct snapstack *handle, const char 
  * made with watch_ms. */
 struct snapstack_error *snapstack_watch(struct snapstack *handle);
 
+#define SNAPSTACK_MIN_RATE_HZ 0.001
+#define SNAPSTACK_MAX_RATE_HZ 1000000
+
 struct snapstack_profile_options {
     size_t size;
     double rate_hz;       /* default 99 */

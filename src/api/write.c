@@ -9,11 +9,21 @@ const char *snapstack_find_format(const char *name_or_ending)
     return format ? format->name : NULL;
 }
 
+/* Says what the format cannot: the notes, and why stacks are incomplete. */
 static void send_notes(const struct snapstack *handle)
 {
-    VECTOR_FOR_EACH (process, &handle->report.processes)
+    const struct messenger *messenger = &handle->messenger;
+    if (handle->report.profile)
+        VECTOR_FOR_EACH (note, &handle->report.profile->notes)
+            message_send(messenger, SNAPSTACK_MESSAGE_NOTE, "%s", *note);
+    VECTOR_FOR_EACH (process, &handle->report.processes) {
         VECTOR_FOR_EACH (note, &(*process)->snapshot->notes)
-            message_send(&handle->messenger, SNAPSTACK_MESSAGE_NOTE, "%s", *note);
+            message_send(messenger, SNAPSTACK_MESSAGE_NOTE, "%s", *note);
+        VECTOR_FOR_EACH (thread, &(*process)->snapshot->threads)
+            if (!(*thread)->has_exited && (*thread)->stack.end != STACK_END_COMPLETE)
+                message_send(messenger, SNAPSTACK_MESSAGE_NOTE, "thread %d is incomplete: %s", (*thread)->tid,
+                             thread_end_text(*thread));
+    }
 }
 
 static struct snapstack_error *write_format(const struct report *report, const struct output_format *format,

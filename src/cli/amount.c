@@ -60,5 +60,5 @@ bool amount_parse_ms(const char *text, uint64_t *ret)
 bool amount_parse_hz(const char *text, double *ret)
 {
     static const struct unit units[] = {{"", 1}, {"Hz", 1}, {"k", 1e3}, {"kHz", 1e3}, {NULL, 0}};
-    return parse_scaled(text, units, ret);
+    return parse_scaled(text, units, ret) && *ret >= SNAPSTACK_MIN_RATE_HZ && *ret <= SNAPSTACK_MAX_RATE_HZ;
 }
