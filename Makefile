@@ -1,5 +1,5 @@
 # `make` builds the command and the library into $(BUILD). README.md lists the other targets.
-BUILD ?= build
+BUILD := build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
