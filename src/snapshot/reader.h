@@ -29,6 +29,10 @@ struct reader_ops {
     /* Whether the thread provably has not run since it was taken. NULL where all is from one instant. */
     bool (*is_unmoved)(struct reader *reader, const struct thread *thread);
 
+    /* The id of the thread that now has this id in the target's own namespace, even if the snapshot lacks it;
+     * 0 if none is alive. */
+    pid_t (*find_thread)(struct reader *reader, pid_t inner_tid);
+
     /* A descriptor of the very file behind a mapping, which is a regular one; or -1. */
     int (*open_mapping)(struct reader *reader, const struct mapping *mapping);
 

@@ -16,19 +16,21 @@ static enum sighting lose(struct thread *thread)
     return SIGHTING_GONE;
 }
 
-bool blocked_begin(struct thread *thread)
+void blocked_forget(struct thread *thread)
 {
-    struct thread_capture *own = capture_of(thread);
     thread->registers.known = 0;
     thread->call.present = false;
     thread->why_not_taken = NULL;
     thread->kernel_frames = NULL;
-    thread->pause_ns = 0;
     thread->has_moved = true;
-    own->is_parked = false;
-    own->retakes = 0;
     thread_drop_regions(thread);
+    capture_of(thread)->is_parked = false;
+}
 
+bool blocked_begin(struct thread *thread)
+{
+    struct thread_capture *own = capture_of(thread);
+    blocked_forget(thread);
     struct task_stat stat;
     if (!task_read_stat(&own->task, &stat)) {
         lose(thread);
@@ -39,6 +41,7 @@ bool blocked_begin(struct thread *thread)
     /* One that hangs on its way out, as in closing a file, is worth seeing. */
     thread->has_exited = stat.state == 'Z' || stat.state == 'X' || (stat.is_exiting && stat.state == 'R');
     own->is_kernel_bound = stat.system_ticks * KERNEL_BOUND_SHARE > stat.user_ticks + stat.system_ticks;
+    own->runs_no_user_code = stat.is_io_worker;
     if (stat.is_io_worker)
         thread->why_not_taken = "an io_uring worker, which runs in the kernel alone";
     return !thread->has_exited && !stat.is_io_worker;

@@ -3,7 +3,10 @@
 
 #include "source/live/capture.h"
 
-/* Reads its name and state, and forgets its last capture. False if it has exited or runs no user code. */
+/* Makes it a thread that has not been taken. */
+void blocked_forget(struct thread *thread);
+
+/* The same, and reads its name and state. False if it has exited or runs no user code. */
 bool blocked_begin(struct thread *thread);
 
 enum sighting {

@@ -17,7 +17,9 @@ struct wish {
 /* A thread's source_data. */
 struct thread_capture {
     struct task task;
-    bool is_new;     /* it has not been looked at */
+    bool is_new;    /* it has not been looked at */
+    bool is_lively; /* it has moved while all were to be taken at one instant */
+    bool runs_no_user_code;
     bool is_pending; /* it was found running, and has yet to be taken */
     bool is_parked;  /* it was blocked when taken, and is still there for as long as runs stays the same */
     uint64_t runs;
@@ -46,6 +48,7 @@ struct capture {
     struct table mapping_names;
     struct descriptor_cache *descriptors;
     struct sampler_pool samplers;
+    size_t last_running_count;
 };
 
 typedef VECTOR(struct thread *) thread_vector;

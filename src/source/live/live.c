@@ -53,6 +53,11 @@ static bool is_unmoved(struct reader *reader, const struct thread *thread)
     return result;
 }
 
+static pid_t find_thread(struct reader *reader, pid_t inner_tid)
+{
+    return threads_find(capture_from(reader), inner_tid);
+}
+
 static int open_mapping(struct reader *reader, const struct mapping *mapping)
 {
     return process_open_mapping(living_process(reader), mapping);
@@ -92,6 +97,7 @@ static const struct reader_ops live_ops = {
     .read_stack = read_stack,
     .take_registers = take_registers,
     .is_unmoved = is_unmoved,
+    .find_thread = find_thread,
     .open_mapping = open_mapping,
     .open_path = open_path,
     .describe_fd = describe_fd,
@@ -128,8 +134,7 @@ static struct snapstack_error *open_once(pid_t pid, const struct live_options *o
 
     /* In this order the mappings hold every thread's stack. */
     TRY(options->one_thread ? threads_add(capture, pid) : threads_add_new(capture));
-    TRY(options->with_usage ? usage_read(capture->process.proc_fd, snapshot)
-                            : live_refresh_mappings(snapshot));
+    TRY(live_refresh_mappings(snapshot));
     TRY(threads_take_first(capture));
     *ret = TAKE(snapshot);
     return NULL;
@@ -168,18 +173,37 @@ enum live_status live_check(struct snapshot *snapshot)
     return process_runs_same_program(process) ? LIVE_SAME_PROGRAM : LIVE_EXECUTED;
 }
 
+static bool has_unknown_stack(const struct snapshot *snapshot)
+{
+    VECTOR_FOR_EACH (thread, &snapshot->threads) {
+        if (!(*thread)->has_moved || !(*thread)->regions.count || !(*thread)->regions.items[0].size)
+            continue;
+        const struct mapping *mapping =
+            snapshot_find_mapping(snapshot, (*thread)->registers.values[snapshot->arch->sp]);
+        if (!mapping || !(mapping->flags & MAPPING_READ))
+            return true;
+    }
+    return false;
+}
+
 struct snapstack_error *live_refresh(struct snapshot *snapshot, enum live_status *status)
 {
     struct capture *capture = capture_from(snapshot->reader);
     start_clock(capture);
     TRY(threads_take_again(capture));
     *status = live_check(snapshot);
-    return NULL;
+    return *status == LIVE_SAME_PROGRAM && has_unknown_stack(snapshot) ? live_refresh_mappings(snapshot)
+                                                                       : NULL;
 }
 
 struct snapstack_error *live_refresh_mappings(struct snapshot *snapshot)
 {
     struct capture *capture = capture_from(snapshot->reader);
     process_find_living_thread(&capture->process);
+    if (capture->options.with_usage) {
+        snapshot->layout_version += snapshot->mappings.count > 0;
+        snapshot->mappings.count = 0;
+        return usage_read(capture->process.proc_fd, snapshot);
+    }
     return maps_read(capture->process.proc_fd, &capture->mapping_names, snapshot);
 }

@@ -11,7 +11,10 @@
 /* A record's size is a 16-bit number, which leaves this much for the stack. */
 #define RING_BYTES (64 * KIB)
 #define STACK_BYTES (63 * KIB)
-#define DELAY_NS (20 * NS_PER_US)
+/* The kernel allows no less. Where a tick in the kernel yields nothing, the timer goes on, and must leave the
+ * thread time to get out. */
+#define DELAY_NS (10 * NS_PER_US)
+#define USER_CODE_DELAY_NS (30 * NS_PER_US)
 
 static size_t mapped_bytes(void)
 {
@@ -24,7 +27,7 @@ static int open_event(pid_t tid, enum sampler_reach reach)
         .size = sizeof attributes,
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = DELAY_NS,
+        .sample_period = reach == SAMPLER_USER_CODE ? USER_CODE_DELAY_NS : DELAY_NS,
         .sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = host_perf_register_mask(),
         .sample_stack_user = STACK_BYTES,
@@ -35,7 +38,7 @@ static int open_event(pid_t tid, enum sampler_reach reach)
     return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-static void close_sampler(struct sampler *sampler)
+static void empty_slot(struct sampler *sampler)
 {
     munmap(sampler->ring, mapped_bytes());
     close(sampler->fd);
@@ -50,8 +53,8 @@ static bool is_empty(const struct sampler_pool *pool)
     return true;
 }
 
-static bool open_sampler(struct sampler_pool *pool, struct sampler *slot, const struct thread *thread,
-                         int fd_limit)
+static bool fill_slot(struct sampler_pool *pool, struct sampler *slot, const struct thread *thread,
+                      int fd_limit)
 {
     CLEANUP(closep) int fd = open_event(thread->tid, pool->reach);
     if (fd < 0 && errno == EACCES && pool->reach == SAMPLER_ANYWHERE)
@@ -64,12 +67,12 @@ static bool open_sampler(struct sampler_pool *pool, struct sampler *slot, const 
     void *ring = mmap(NULL, mapped_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (ring == MAP_FAILED)
         return false;
-    *slot = (struct sampler){.thread = thread, .fd = TAKE_FD(fd), .ring = ring};
+    *slot = (struct sampler){.thread = thread, .fd = TAKE_FD(fd), .ring = ring, .armed_ns = clock_now_ns()};
     return true;
 }
 
 /* NULL finds a free slot. */
-static struct sampler *find_slot(struct sampler_pool *pool, const struct thread *thread)
+struct sampler *sampler_find(struct sampler_pool *pool, const struct thread *thread)
 {
     for (size_t i = 0; i < MOST_SAMPLERS; i++)
         if (pool->slots[i].thread == thread)
@@ -81,21 +84,21 @@ static bool evict_oldest(struct sampler_pool *pool)
 {
     struct sampler *oldest = NULL;
     for (struct sampler *slot = pool->slots; slot < pool->slots + MOST_SAMPLERS; slot++)
-        if (slot->thread && !slot->is_armed && (!oldest || slot->last_used < oldest->last_used))
+        if (slot->thread && !slot->is_armed && (!oldest || slot->armed_ns < oldest->armed_ns))
             oldest = slot;
     if (oldest)
-        close_sampler(oldest);
+        empty_slot(oldest);
     return oldest;
 }
 
-static struct sampler *acquire(struct sampler_pool *pool, const struct thread *thread, int fd_limit)
+struct sampler *sampler_open(struct sampler_pool *pool, const struct thread *thread, int fd_limit)
 {
-    struct sampler *slot = find_slot(pool, thread);
+    struct sampler *slot = sampler_find(pool, thread);
     if (slot || pool->reach == SAMPLER_DENIED)
         return slot;
     do {
-        slot = find_slot(pool, NULL);
-        if (slot && open_sampler(pool, slot, thread, fd_limit))
+        slot = sampler_find(pool, NULL);
+        if (slot && fill_slot(pool, slot, thread, fd_limit))
             return slot;
         if (slot && errno == ESRCH)
             return NULL;
@@ -118,18 +121,14 @@ static void drain(struct sampler *sampler)
     __atomic_store_n(&sampler->ring->data_tail, head, __ATOMIC_RELEASE);
 }
 
-struct sampler *sampler_arm(struct sampler_pool *pool, const struct thread *thread, int fd_limit)
+void sampler_arm(struct sampler *sampler)
 {
-    struct sampler *sampler = acquire(pool, thread, fd_limit);
-    if (!sampler)
-        return NULL;
     drain(sampler);
     /* A refresh adds to the number of samples after which the kernel turns the event off. */
     ioctl(sampler->fd, sampler->has_credit ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_REFRESH,
           sampler->has_credit ? 0 : 1);
     sampler->has_credit = sampler->is_armed = true;
-    sampler->last_used = ++pool->uses;
-    return sampler;
+    sampler->armed_ns = clock_now_ns();
 }
 
 static void copy_from_ring(const struct sampler *sampler, uint64_t position, void *buffer, size_t size)
@@ -160,6 +159,8 @@ static bool read_sample(const struct sampler *sampler, uint64_t position, const 
     if (region)
         copy_from_ring(sampler, stack_position, region->bytes, region->size);
     thread->registers = registers;
+    thread->call.present = false;
+    thread->state = 'R';
     return true;
 }
 
@@ -188,7 +189,7 @@ void sampler_disarm(struct sampler *sampler)
 
 void sampler_forget(struct sampler_pool *pool, const struct thread *thread)
 {
-    struct sampler *sampler = find_slot(pool, thread);
+    struct sampler *sampler = sampler_find(pool, thread);
     if (sampler)
-        close_sampler(sampler);
+        empty_slot(sampler);
 }

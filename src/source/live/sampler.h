@@ -19,19 +19,24 @@ struct sampler {
     struct perf_event_mmap_page *ring;
     bool is_armed;
     bool has_credit; /* the kernel still owes a sample from the last time that it was armed */
-    uint64_t last_used;
+    uint64_t armed_ns;
 };
 
 /* A zeroed pool is empty. Its reach narrows as the kernel refuses. */
 struct sampler_pool {
     enum sampler_reach reach;
-    uint64_t uses;
     struct sampler slots[MOST_SAMPLERS];
 };
 
-/* Asks for one sample, as soon as the thread is on a CPU. NULL if the pool is denied, if the thread is gone,
- * or while all that there is room for are armed. Descriptors stay below fd_limit, but for the first. */
-struct sampler *sampler_arm(struct sampler_pool *pool, const struct thread *thread, int fd_limit);
+/* The thread's sampler, which lasts until the next call unless it is armed. NULL if the pool is denied, if
+ * the thread is gone, or while all that there is room for are armed. Descriptors stay below fd_limit, but for
+ * the first. */
+struct sampler *sampler_open(struct sampler_pool *pool, const struct thread *thread, int fd_limit);
+/* The same, if it is open already. */
+struct sampler *sampler_find(struct sampler_pool *pool, const struct thread *thread);
+
+/* Asks for one sample, as soon as the thread is on a CPU. */
+void sampler_arm(struct sampler *sampler);
 
 /* If the sample has come, makes it the thread's registers and only region. */
 bool sampler_collect(struct sampler *sampler, const struct arch *arch, uint64_t stack_bytes,

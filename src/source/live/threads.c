@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/worker.h"
 #include "source/live/blocked.h"
+#include "source/live/instant.h"
 #include "source/live/running.h"
 
 #define THREADS_PER_JOB 48
@@ -67,6 +68,8 @@ static void visit(const struct capture *capture, struct thread *thread)
         own->wished_ns = own->wish_count = 0;
         own->outgrows_samples = false;
     }
+    own->retakes = 0;
+    thread->pause_ns = 0;
     own->is_pending = blocked_begin(thread) && blocked_take(capture, thread) == SIGHTING_RUNNING;
     if (own->is_new) {
         uint64_t inner_tid;
@@ -110,13 +113,16 @@ static void add_kernel_frames(struct capture *capture)
     }
 }
 
-static struct snapstack_error *take_pending(struct capture *capture)
+static struct snapstack_error *add_if_pending(struct hunt *hunt, struct thread *thread)
 {
-    CLEANUP(vector_free) thread_vector pending = {0};
-    VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
-        if (TAKE_AND_SET(capture_of(*thread)->is_pending, false) && !VECTOR_PUSH(&pending, *thread))
-            return error_no_memory();
-    TRY(running_take(capture, pending.items, pending.count));
+    return TAKE_AND_SET(capture_of(thread)->is_pending, false) ? running_add(hunt, thread) : NULL;
+}
+
+static struct snapstack_error *complete(struct capture *capture, struct hunt *hunt)
+{
+    TRY(running_finish(hunt));
+    if (capture->options.stop == SNAPSTACK_STOP_ALL)
+        TRY(instant_take(capture));
     drop_exited(capture);
     if (capture->options.kernel_frames && !capture->options.repeated)
         add_kernel_frames(capture);
@@ -139,26 +145,68 @@ struct snapstack_error *threads_take_first(struct capture *capture)
             visit_job(capture, job);
     else
         worker_run_jobs(job_count, visit_job, capture);
-    return take_pending(capture);
+    CLEANUP(running_free) struct hunt hunt = {.capture = capture};
+    VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
+        TRY(add_if_pending(&hunt, *thread));
+    return complete(capture, &hunt);
+}
+
+static size_t count_living(const struct snapshot *snapshot)
+{
+    size_t count = 0;
+    VECTOR_FOR_EACH (thread, &snapshot->threads)
+        count += !(*thread)->has_exited;
+    return count;
 }
 
 struct snapstack_error *threads_take_again(struct capture *capture)
 {
     struct snapshot *snapshot = capture->snapshot;
+    CLEANUP(running_free) struct hunt hunt = {.capture = capture};
     VECTOR_FOR_EACH (thread, &snapshot->threads) {
         (*thread)->has_moved = !blocked_is_unmoved(capture, *thread);
         if ((*thread)->has_moved)
             visit(capture, *thread);
         else
             capture_put_away(capture, *thread);
+        TRY(add_if_pending(&hunt, *thread));
     }
-    drop_exited(capture);
-    /* All that we know of are alive, so if the count is the same there is no other. */
-    if (!capture->options.one_thread && process_count_threads(&capture->process) != snapshot->threads.count) {
+    /* If there are as many as we know to be alive, there is no other. */
+    snapshot->usage.thread_count = process_count_threads(&capture->process);
+    if (!capture->options.one_thread && snapshot->usage.thread_count != count_living(snapshot)) {
         TRY(threads_add_new(capture));
-        VECTOR_FOR_EACH (thread, &snapshot->threads)
+        VECTOR_FOR_EACH (thread, &snapshot->threads) {
             if (capture_of(*thread)->is_new)
                 visit(capture, *thread);
+            TRY(add_if_pending(&hunt, *thread));
+        }
     }
-    return take_pending(capture);
+    return complete(capture, &hunt);
+}
+
+/* Whether the thread is alive and has that id in its own namespace. */
+static bool answers_to(const struct capture *capture, pid_t tid, pid_t inner_tid)
+{
+    const struct thread *known = snapshot_find_thread(capture->snapshot, tid);
+    if (known && known->inner_tid != inner_tid)
+        return false;
+    struct task task = task_named(capture->process.tasks_fd, tid);
+    struct task_stat stat;
+    uint64_t id = (uint64_t)tid;
+    task_read_status_number(&task, "NSpid:", &id);
+    const bool result = id == (uint64_t)inner_tid && task_read_stat(&task, &stat) && stat.state != 'Z';
+    task_close(&task, 0);
+    return result;
+}
+
+pid_t threads_find(const struct capture *capture, pid_t inner_tid)
+{
+    if (!capture->process.is_in_pid_namespace)
+        return answers_to(capture, inner_tid, inner_tid) ? inner_tid : 0;
+    CLEANUP(vector_free) tid_vector tids = {0};
+    snapstack_error_free(process_list_threads(&capture->process, &tids));
+    VECTOR_FOR_EACH (tid, &tids)
+        if (answers_to(capture, *tid, inner_tid))
+            return *tid;
+    return 0;
 }

@@ -12,5 +12,8 @@ struct snapstack_error *threads_take_first(struct capture *capture);
 /* Takes those that are new or have run, and frees those that have exited. */
 struct snapstack_error *threads_take_again(struct capture *capture);
 
+/* The reader's find_thread. */
+pid_t threads_find(const struct capture *capture, pid_t inner_tid);
+
 /* Releases the thread's source_data. */
 void threads_release(struct capture *capture, struct thread *thread);
