@@ -4,6 +4,11 @@
 
 #include "base/units.h"
 #include "source/core/file.h"
+#include "source/core/saved.h"
+#include "source/core/startup.h"
+
+/* The note has room for 79 characters, of which the last may have been a space. */
+#define CUT_COMMAND_LENGTH 78
 
 static void free_core(struct reader *reader)
 {
@@ -12,7 +17,7 @@ static void free_core(struct reader *reader)
     vector_free(&core->loads);
     vector_free(&core->note_segments);
     vector_free(&core->files);
-    vector_free(&core->saved);
+    vector_free(&core->result);
     free(core);
 }
 
@@ -47,7 +52,7 @@ static struct snapstack_error *refuse_threadless(const struct core *core)
                      core->input.name);
 }
 
-static void finish_process(struct snapshot *snapshot)
+static void order_threads(struct snapshot *snapshot)
 {
     if (!snapshot->pid)
         snapshot->pid = snapshot->inner_pid = snapshot->threads.items[0]->tid;
@@ -59,13 +64,39 @@ static void finish_process(struct snapshot *snapshot)
         if (snapshot->threads.count > 1)
             leader->cpu_time_ns = UNKNOWN_AMOUNT;
     }
+}
+
+static struct snapstack_error *describe_process(struct core *core)
+{
+    struct snapshot *snapshot = core->snapshot;
+    if (!snapshot->threads.count)
+        return refuse_threadless(core);
     const uint64_t page_bytes = snapshot_auxv(snapshot, AT_PAGESZ);
     if (page_bytes == 16 * KIB || page_bytes == 64 * KIB)
         snapshot->page_bytes = page_bytes;
+    const char *command = strlen(snapshot->command) >= CUT_COMMAND_LENGTH ? startup_command(snapshot) : NULL;
+    if (command)
+        snapshot->command = command;
+    TRY(core_make_mappings(core));
     snapshot->usage.size_bytes = 0;
     VECTOR_FOR_EACH (mapping, &snapshot->mappings)
         if (strcmp(mapping->name, "[vsyscall]") != 0)
             snapshot->usage.size_bytes += mapping_size(mapping);
+    order_threads(snapshot);
+    return NULL;
+}
+
+/* The notes that are there for debuggers say less than our own. */
+static struct snapstack_error *adopt_result(struct core *core)
+{
+    struct snapshot *snapshot = core->snapshot;
+    while (snapshot->threads.count)
+        thread_free(snapshot->threads.items[--snapshot->threads.count]);
+    snapshot->host = NULL;
+    const bool is_damaged = snapshot->is_partial;
+    TRY(saved_read(snapshot, cursor_over(core->result.items, core->result.count), core->input.name));
+    snapshot->is_partial |= is_damaged;
+    return NULL;
 }
 
 static struct snapstack_error *read_through(struct core *core)
@@ -83,11 +114,11 @@ static struct snapstack_error *read_core(struct core *core)
     TRY(core_read_notes(core));
     if (core->input.stream)
         TRY(read_through(core));
-    if (!core->snapshot->threads.count)
-        return refuse_threadless(core);
+    TRY(core->result.count ? adopt_result(core) : describe_process(core));
+    core_count_dumped(core);
     note_truncation(core);
-    TRY(core_make_mappings(core));
-    finish_process(core->snapshot);
+    vector_free(&core->files);
+    vector_free(&core->result);
     return NULL;
 }
 

@@ -13,3 +13,23 @@ struct core_options {
  * opens; its lost memory is unreadable. The caller releases *ret with snapshot_free(). */
 struct snapstack_error *core_open(const char *path, const struct core_options *options,
                                   struct snapshot **ret);
+
+struct core_save_options {
+    const uint32_t *filter; /* the coredump_filter bits of what to add to the stacks; or NULL */
+    const struct messenger *messenger;
+};
+
+struct core_save_summary {
+    uint64_t stored_bytes;
+    uint64_t absent_bytes; /* that the filter selects, and that could not be had without faulting them in */
+    uint64_t lost_bytes;   /* that went away while we saved, and are zeros in the file */
+};
+
+/* Saves a snapshot of any origin, whose stacks have been walked and named, and which still has its reader.
+ * The path "-" is standard output; one that ends in ".zst" is compressed. */
+struct snapstack_error *core_save(struct snapshot *snapshot, const char *path,
+                                  const struct core_save_options *options, struct core_save_summary *ret);
+
+/* A core in memory that holds only the registers of each thread that has frames, in order. The caller closes
+ * *ret_fd. */
+struct snapstack_error *core_of_registers(const struct snapshot *snapshot, int *ret_fd);

@@ -26,9 +26,9 @@ bool elf_read_header(struct cursor bytes, struct elf_header *ret)
            (segment_bytes == elf_segment_bytes(word_bytes) || !ret->segment_count);
 }
 
-struct segment elf_read_segment(struct cursor *table, size_t word_bytes)
+struct program_header elf_read_segment(struct cursor *table, size_t word_bytes)
 {
-    struct segment segment = {.type = cursor_u32(table)};
+    struct program_header segment = {.type = cursor_u32(table)};
     if (word_bytes == 8)
         segment.flags = cursor_u32(table);
     segment.offset = cursor_word(table, word_bytes);

@@ -15,7 +15,7 @@ struct elf_header {
     uint16_t segment_count;
 };
 
-struct segment {
+struct program_header {
     uint32_t type;
     uint32_t flags;
     uint64_t offset;
@@ -38,6 +38,6 @@ static inline size_t elf_segment_bytes(size_t word_bytes)
 /* False if the bytes are no ELF header. */
 bool elf_read_header(struct cursor bytes, struct elf_header *ret);
 /* Reads one program header; check the cursor afterwards. */
-struct segment elf_read_segment(struct cursor *table, size_t word_bytes);
+struct program_header elf_read_segment(struct cursor *table, size_t word_bytes);
 /* Reads a note up to its data; check the cursor afterwards. */
 struct note elf_read_note(struct cursor *bytes);

@@ -68,7 +68,7 @@ static struct snapstack_error *read_elf_header(struct core *core, struct elf_hea
     return NULL;
 }
 
-static bool add_segment(struct core *core, struct segment segment)
+static bool add_segment(struct core *core, struct program_header segment)
 {
     if (segment.offset > MOST_FILE_BYTES || segment.file_bytes > MOST_FILE_BYTES ||
         segment.memory_bytes > UINT64_MAX - segment.start) {
@@ -104,7 +104,7 @@ static struct snapstack_error *read_segments(struct core *core, const struct elf
         if (!cursor_left(&table))
             table =
                 cursor_over(bytes, input_read(&core->input, offset, bytes, SEGMENTS_PER_READ * entry_bytes));
-        const struct segment segment = elf_read_segment(&table, header->word_bytes);
+        const struct program_header segment = elf_read_segment(&table, header->word_bytes);
         if (!cursor_ok(&table))
             return error_new(
                 SNAPSTACK_ERR_FORMAT,
@@ -120,13 +120,13 @@ static struct snapstack_error *read_segments(struct core *core, const struct elf
 
 static int compare_starts(const void *left, const void *right)
 {
-    const struct segment *a = left, *b = right;
+    const struct program_header *a = left, *b = right;
     return compare_u64(a->start, b->start);
 }
 
 static int compare_offsets(const void *left, const void *right)
 {
-    const struct segment *a = left, *b = right;
+    const struct program_header *a = left, *b = right;
     return compare_u64(a->offset, b->offset);
 }
 

@@ -14,7 +14,7 @@ static int compare_files(const void *left, const void *right)
 
 /* The mapping that begins at the first address, from addr on, that the segment or the file covers. Either
  * may be NULL; both end above addr. */
-static struct mapping next_mapping(const struct core *core, uint64_t addr, const struct segment *load,
+static struct mapping next_mapping(uint64_t addr, const struct program_header *load,
                                    const struct mapping *file)
 {
     const uint64_t load_start = load ? MAX(load->start, addr) : UINT64_MAX;
@@ -24,8 +24,6 @@ static struct mapping next_mapping(const struct core *core, uint64_t addr, const
     mapping.end =
         MIN(in_load ? load->start + load->memory_bytes : load_start, in_file ? file->end : file_start);
     if (in_load) {
-        const uint64_t held_end = load->start + core_held_bytes(core, load);
-        mapping.dumped_bytes = held_end > mapping.start ? MIN(held_end, mapping.end) - mapping.start : 0;
         mapping.flags = (load->flags & PF_R ? MAPPING_READ : 0) | (load->flags & PF_W ? MAPPING_WRITE : 0) |
                         (load->flags & PF_X ? MAPPING_EXEC : 0);
     }
@@ -40,6 +38,7 @@ static struct mapping next_mapping(const struct core *core, uint64_t addr, const
 static bool merge(struct core *core)
 {
     VECTOR_SORT(&core->files, compare_files);
+    core->snapshot->mappings.count = 0;
     size_t next_file = 0;
     for (uint64_t addr = 0;;) {
         const struct mapping *file = NULL;
@@ -47,10 +46,10 @@ static bool merge(struct core *core)
             if (core->files.items[next_file].end > MAX(addr, core->files.items[next_file].start))
                 file = &core->files.items[next_file];
         const size_t index = core_load_index(core, addr);
-        const struct segment *load = index < core->loads.count ? &core->loads.items[index] : NULL;
+        const struct program_header *load = index < core->loads.count ? &core->loads.items[index] : NULL;
         if (!load && !file)
             return true;
-        const struct mapping mapping = next_mapping(core, addr, load, file);
+        const struct mapping mapping = next_mapping(addr, load, file);
         if (!VECTOR_PUSH(&core->snapshot->mappings, mapping))
             return false;
         addr = mapping.end;
@@ -84,7 +83,7 @@ static void label_heap(struct snapshot *snapshot, const struct mapping *program)
 struct snapstack_error *core_make_mappings(struct core *core)
 {
     struct snapshot *snapshot = core->snapshot;
-    if (!merge(core))
+    if (!merge(core) || (!core->files.count && !(core_infer_files(core) && merge(core))))
         return error_no_memory();
     label(snapshot, snapshot_auxv(snapshot, AT_SYSINFO_EHDR), "[vdso]");
     label(snapshot, snapshot_auxv(snapshot, AT_RANDOM), "[stack]");
@@ -95,4 +94,17 @@ struct snapstack_error *core_make_mappings(struct core *core)
         label_heap(snapshot, program);
     }
     return NULL;
+}
+
+void core_count_dumped(const struct core *core)
+{
+    VECTOR_FOR_EACH (mapping, &core->snapshot->mappings) {
+        for (size_t i = core_load_index(core, mapping->start);
+             i < core->loads.count && core->loads.items[i].start < mapping->end; i++) {
+            const struct program_header *load = &core->loads.items[i];
+            const uint64_t start = MAX(load->start, mapping->start);
+            const uint64_t end = MIN(load->start + core_held_bytes(core, load), mapping->end);
+            mapping->dumped_bytes += end > start ? end - start : 0;
+        }
+    }
 }

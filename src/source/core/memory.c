@@ -3,15 +3,13 @@
 
 /* Most stacks fit, and one read costs about as much as copying this. */
 #define FIRST_WINDOW_BYTES (16 * KIB)
-/* A leaf function's data may lie this far below the stack pointer. */
-#define RED_ZONE_BYTES 128
 
 size_t core_load_index(const struct core *core, uint64_t addr)
 {
     size_t low = 0;
     for (size_t high = core->loads.count; low < high;) {
         const size_t middle = low + (high - low) / 2;
-        const struct segment *load = &core->loads.items[middle];
+        const struct program_header *load = &core->loads.items[middle];
         if (load->start + load->memory_bytes <= addr)
             low = middle + 1;
         else
@@ -20,14 +18,14 @@ size_t core_load_index(const struct core *core, uint64_t addr)
     return low;
 }
 
-const struct segment *core_find_load(const struct core *core, uint64_t addr)
+const struct program_header *core_find_load(const struct core *core, uint64_t addr)
 {
     const size_t index = core_load_index(core, addr);
     return index < core->loads.count && core->loads.items[index].start <= addr ? &core->loads.items[index]
                                                                                : NULL;
 }
 
-uint64_t core_held_bytes(const struct core *core, const struct segment *load)
+uint64_t core_held_bytes(const struct core *core, const struct program_header *load)
 {
     return load->offset < core->input.size ? MIN(load->file_bytes, core->input.size - load->offset) : 0;
 }
@@ -37,8 +35,14 @@ size_t core_read_memory(struct reader *reader, uint64_t addr, void *buffer, size
     struct core *core = (struct core *)reader;
     size_t done = 0;
     while (done < size) {
-        const struct segment *load = core_find_load(core, addr + done);
+        const struct program_header *load = core_find_load(core, addr + done);
         const uint64_t skip = load ? addr + done - load->start : 0;
+        if (load && core->is_saved && skip >= load->file_bytes) {
+            const size_t part = MIN(size - done, load->memory_bytes - skip);
+            memset((uint8_t *)buffer + done, 0, part);
+            done += part;
+            continue;
+        }
         if (!load || skip >= core_held_bytes(core, load))
             break;
         const size_t part = MIN(size - done, core_held_bytes(core, load) - skip);
@@ -52,7 +56,7 @@ size_t core_read_memory(struct reader *reader, uint64_t addr, void *buffer, size
 
 static enum stack_end why_absent(const struct core *core, uint64_t addr)
 {
-    const struct segment *load = core_find_load(core, addr);
+    const struct program_header *load = core_find_load(core, addr);
     if (!load || !(load->flags & PF_W))
         return STACK_END_UNREADABLE;
     if (addr - load->start >= load->file_bytes)
@@ -67,7 +71,7 @@ enum stack_read core_read_stack(struct reader *reader, struct thread *thread, ui
     uint64_t copied_bytes = 0;
     VECTOR_FOR_EACH (region, &thread->regions)
         copied_bytes += region->size;
-    const struct segment *load = core_find_load(core, addr);
+    const struct program_header *load = core_find_load(core, addr);
     *why = load ? STACK_END_BYTE_LIMIT : STACK_END_UNREADABLE;
     if (!load || copied_bytes + size > core->stack_bytes)
         return STACK_READ_FAILED;

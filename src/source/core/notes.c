@@ -1,9 +1,11 @@
 /* The notes of a core: threads, the process, its signal and its files. Layouts are from sys/procfs.h. */
+#include <libdeflate.h>
 #include <signal.h>
 
 #include "base/clock.h"
 #include "base/units.h"
 #include "source/core/file.h"
+#include "source/core/saved.h"
 
 #define NOTE_HEADER_BYTES 12
 /* Enough for the notes that we read of one thread, and little of the vector registers that follow them. */
@@ -123,7 +125,7 @@ static struct snapstack_error *read_auxv(struct note_walk *walk, struct cursor *
 
 static bool name_file(struct mapping *file, const char *path, struct arena *arena)
 {
-    static const char deleted[] = " (deleted)";
+    const char *deleted = DELETED_ENDING;
     size_t length = strlen(path);
     if (length > strlen(deleted) && strcmp(path + length - strlen(deleted), deleted) == 0) {
         length -= strlen(deleted);
@@ -179,6 +181,34 @@ static struct snapstack_error *read_pointer_auth_mask(struct note_walk *walk, st
     return NULL;
 }
 
+static struct snapstack_error *read_version(struct note_walk *walk, struct cursor *data)
+{
+    const uint32_t version = cursor_u32(data);
+    walk->core->is_saved = true;
+    if (version <= SAVED_VERSION)
+        return NULL;
+    return error_new(SNAPSTACK_ERR_UNSUPPORTED,
+                     "%s is a snapshot of format version %u, and snapstack %s reads up to version %d: upgrade it",
+                     walk->core->input.name, version, SNAPSTACK_VERSION, SAVED_VERSION);
+}
+
+/* If it is damaged, the file is still a core, and is read as one. */
+static struct snapstack_error *read_result(struct note_walk *walk, struct cursor *data)
+{
+    byte_vector *result = &walk->core->result;
+    const uint32_t checksum = cursor_u32(data);
+    const size_t size = cursor_left(data);
+    if (!size || !walk->core->is_saved || checksum != libdeflate_crc32(0, cursor_here(data), size)) {
+        cursor_fail(data);
+        return NULL;
+    }
+    if (!VECTOR_RESERVE(result, size))
+        return error_no_memory();
+    memcpy(result->items, cursor_here(data), size);
+    result->count = size;
+    return NULL;
+}
+
 static const struct note_kind {
     const char *owner;
     uint32_t type;
@@ -188,6 +218,8 @@ static const struct note_kind {
     {"CORE", NT_SIGINFO, read_signal},   {"CORE", NT_AUXV, read_auxv},
     {"CORE", NT_FILE, read_files},       {"LINUX", NT_386_TLS, read_i386_tls},
     {"LINUX", NT_ARM_TLS, read_arm_tls}, {"LINUX", NT_ARM_PAC_MASK, read_pointer_auth_mask},
+    {SAVED_OWNER, SAVED_NOTE_VERSION, read_version},
+    {SAVED_OWNER, SAVED_NOTE_RESULT, read_result},
 };
 
 static const struct note_kind *find_kind(const struct note *note)
@@ -224,7 +256,7 @@ static void note_damage(struct snapshot *snapshot)
     snapshot->is_partial = true;
 }
 
-static struct snapstack_error *read_segment(struct note_walk *walk, const struct segment *segment)
+static struct snapstack_error *read_segment(struct note_walk *walk, const struct program_header *segment)
 {
     const uint64_t end = segment->offset + segment->file_bytes;
     for (uint64_t offset = segment->offset; offset + NOTE_HEADER_BYTES <= end;) {

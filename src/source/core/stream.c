@@ -1,8 +1,8 @@
 #include "source/core/stream.h"
 
-#include "base/clock.h"
 #include "base/units.h"
 #include "source/core/decoder.h"
+#include "source/core/progress.h"
 #include "source/core/store.h"
 
 #define NO_CHUNK UINT64_MAX
@@ -14,17 +14,13 @@
 #define CHUNKS_BEFORE_A_MISS 16
 /* Section headers follow the last segment, and a checksum follows them. */
 #define MOST_TRAILING_BYTES (256 * MIB)
-#define FIRST_PROGRESS_NS (500 * NS_PER_MS)
-#define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
 
 struct stream {
     int fd;
     off_t file_start; /* -1 for a pipe */
     const char *name;
     struct snapshot *snapshot;
-    const struct messenger *messenger;
-    uint64_t next_progress_ns;
-    bool has_shown_progress;
+    struct progress progress;
 
     struct decoder *decoder; /* NULL between passes */
     unsigned pass_count;
@@ -56,7 +52,7 @@ struct stream *stream_new(int fd, const char *name, struct snapshot *snapshot,
     stream->file_start = lseek(fd, 0, SEEK_CUR);
     stream->name = name;
     stream->snapshot = snapshot;
-    stream->messenger = messenger;
+    stream->progress.messenger = messenger;
     stream->size = UNKNOWN_AMOUNT;
     stream->keeps_all = stream->file_start < 0;
     stream->store.spill_fd = -1;
@@ -74,26 +70,6 @@ void stream_free(struct stream *stream)
     free(stream);
 }
 
-static void show_progress(struct stream *stream)
-{
-    const uint64_t now_ns = clock_now_ns(), done_bytes = stream->next_chunk * CHUNK_BYTES;
-    if (now_ns < stream->next_progress_ns)
-        return;
-    stream->next_progress_ns = now_ns + PROGRESS_INTERVAL_NS;
-    stream->has_shown_progress = true;
-    const bool has_total = done_bytes <= stream->expected_bytes;
-    message_send(stream->messenger, SNAPSTACK_MESSAGE_PROGRESS, "reading %s%s: %s%s%s", stream->name,
-                 stream->pass_count > 1 ? " again" : "", units_bytes(done_bytes).text,
-                 has_total ? " of " : "", has_total ? units_bytes(stream->expected_bytes).text : "");
-}
-
-static void end_progress(struct stream *stream)
-{
-    if (stream->has_shown_progress)
-        message_end_progress(stream->messenger);
-    stream->has_shown_progress = false;
-}
-
 static void end_pass(struct stream *stream)
 {
     decoder_free(TAKE(stream->decoder));
@@ -107,7 +83,6 @@ static bool start_pass(struct stream *stream)
     end_pass(stream);
     stream->keeps_all |= ++stream->pass_count == PASSES_BEFORE_KEEPING_ALL;
     stream->next_chunk = stream->next_wanted = 0;
-    stream->next_progress_ns = clock_now_ns() + FIRST_PROGRESS_NS;
     stream->decoder = decoder_new(stream->fd);
     return stream->decoder;
 }
@@ -155,7 +130,7 @@ static void advance(struct stream *stream, bool is_asked_for)
     }
     keep_chunk(stream, is_asked_for);
     if (stream->next_chunk % 16 == 0)
-        show_progress(stream);
+        progress_show(&stream->progress, stream->pass_count > 1 ? "rereading" : "reading", stream->name, stream->next_chunk * CHUNK_BYTES, stream->expected_bytes);
 }
 
 static void note_loss(struct stream *stream)
@@ -170,7 +145,7 @@ static void note_loss(struct stream *stream)
     stream->snapshot->is_partial = true;
 }
 
-static bool fetch(struct stream *stream, uint64_t index)
+static bool fetch(struct stream *stream, uint64_t index, bool is_bulk)
 {
     if (index == stream->chunk_index)
         return true;
@@ -188,15 +163,15 @@ static bool fetch(struct stream *stream, uint64_t index)
         return false;
     }
     while (stream->decoder && stream->next_chunk <= index)
-        advance(stream, index - stream->next_chunk <= (stream->pass_count > 1 ? CHUNKS_BEFORE_A_MISS : 0));
-    end_progress(stream);
+        advance(stream, !is_bulk && index - stream->next_chunk <= (stream->pass_count > 1 ? CHUNKS_BEFORE_A_MISS : 0));
+    progress_end(&stream->progress);
     return index == stream->chunk_index;
 }
 
 size_t stream_read(struct stream *stream, uint64_t offset, void *buffer, size_t size)
 {
     size_t done = 0;
-    while (done < size && offset + done < stream->size && fetch(stream, (offset + done) / CHUNK_BYTES) &&
+    while (done < size && offset + done < stream->size && fetch(stream, (offset + done) / CHUNK_BYTES, size >= STREAM_BULK_BYTES) &&
            offset + done < stream->size) {
         const size_t skip = (offset + done) % CHUNK_BYTES;
         const size_t part = MIN(MIN(size - done, CHUNK_BYTES - skip), stream->size - offset - done);
@@ -229,7 +204,7 @@ uint64_t stream_read_through(struct stream *stream, range_vector *wanted, uint64
         advance(stream, false);
     }
     end_pass(stream);
-    end_progress(stream);
+    progress_end(&stream->progress);
     stream->size = MIN(stream->size, stream->next_chunk * CHUNK_BYTES);
     return stream->size;
 }

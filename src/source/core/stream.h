@@ -8,6 +8,9 @@
 #include "snapshot/snapshot.h"
 #include "source/core/range.h"
 
+/* A read of this size is taken for copying, and what it reads is not kept for another. */
+#define STREAM_BULK_BYTES (2 * MIB)
+
 struct stream;
 
 /* Reads from the descriptor's position on, and does not own it. What goes wrong later becomes a note of the

@@ -20,7 +20,7 @@ struct forecast {
 /* The bytes from below_bytes under addr to above_bytes over it, as far as its segment goes. */
 static void want(struct forecast *forecast, uint64_t addr, uint64_t below_bytes, uint64_t above_bytes)
 {
-    const struct segment *load = core_find_load(forecast->core, addr);
+    const struct program_header *load = core_find_load(forecast->core, addr);
     const uint64_t skip = load ? addr - load->start : 0;
     if (!load || skip >= load->file_bytes)
         return;
@@ -33,7 +33,7 @@ static void want(struct forecast *forecast, uint64_t addr, uint64_t below_bytes,
 
 static bool is_near_top(const struct core *core, uint64_t addr)
 {
-    const struct segment *load = core_find_load(core, addr);
+    const struct program_header *load = core_find_load(core, addr);
     return load && load->start + load->memory_bytes - addr <= DESCRIPTOR_BYTES;
 }
 
@@ -70,7 +70,7 @@ static void want_starts(struct forecast *forecast, bool *is_stack)
     uint64_t budget_bytes = SEGMENT_STARTS_BUDGET_BYTES;
     for (uint64_t least = 0, most = 16 * KIB; least < SEGMENT_START_BYTES; least = most, most *= 4) {
         for (size_t i = 0; i < core->loads.count; i++) {
-            const struct segment *load = &core->loads.items[i];
+            const struct program_header *load = &core->loads.items[i];
             const uint64_t size = MIN(load->file_bytes, SEGMENT_START_BYTES);
             if (is_stack[i] || size <= least || size > most || size > budget_bytes)
                 continue;
