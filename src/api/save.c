@@ -2,6 +2,7 @@
 #include "api/handle.h"
 #include "base/units.h"
 #include "source/core/core.h"
+#include "source/live/pagemap.h"
 
 static void tell_summary(const struct snapstack *handle, const struct snapshot *snapshot, const char *path,
                          const struct core_save_summary *summary)
@@ -26,11 +27,13 @@ static void tell_summary(const struct snapstack *handle, const struct snapshot *
 struct snapstack_error *snapstack_save(struct snapstack *handle, const char *path)
 {
     if (!handle->options.for_saving)
-        return error_new(SNAPSTACK_ERR_USAGE, "this handle has let go of the stacks; set for_saving in its options");
+        return error_new(SNAPSTACK_ERR_USAGE,
+                         "this handle has let go of the stacks; set for_saving in its options");
     if (handle->targets.count != 1 || handle->report.profile)
         return error_new(SNAPSTACK_ERR_USAGE, "a snapshot holds one process; add exactly one before saving");
     struct snapshot *snapshot = handle->targets.items[0]->snapshot;
     const struct core_save_options options = {
+        .find_touched = pagemap_find_touched,
         .filter = handle->options.filter ? &handle->filter : NULL,
         .messenger = &handle->messenger,
     };

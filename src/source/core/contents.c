@@ -59,15 +59,17 @@ static bool add_from_file(struct survey *survey, struct range range, int fd, uin
 
 static bool survey_core(const struct core *core, struct range range, struct survey *survey)
 {
-    for (size_t i = core_load_index(core, range.start); i < core->loads.count && core->loads.items[i].start < range.end;
-         i++) {
+    for (size_t i = core_load_index(core, range.start);
+         i < core->loads.count && core->loads.items[i].start < range.end; i++) {
         const struct program_header *load = &core->loads.items[i];
         const uint64_t start = MAX(range.start, load->start);
         const struct range held = {start, MIN(range.end, load->start + core_held_bytes(core, load))};
-        const struct range rest = {MAX(start, load->start + load->file_bytes), MIN(range.end, load->start + load->memory_bytes)};
+        const struct range rest = {MAX(start, load->start + load->file_bytes),
+                                   MIN(range.end, load->start + load->memory_bytes)};
         const uint64_t offset = core->input.base + load->offset + (start - load->start);
         if (held.start < held.end &&
-            !(core->input.stream ? add_data(survey, held) : add_from_file(survey, held, core->input.fd, offset)))
+            !(core->input.stream ? add_data(survey, held)
+                                 : add_from_file(survey, held, core->input.fd, offset)))
             return false;
         if (core->is_saved && !add_zeros(survey, rest))
             return false;
@@ -88,7 +90,8 @@ static void turn_to(struct contents *contents, const struct mapping *mapping)
 /* Shared memory has a file too, with pages that only other processes have touched. */
 static bool has_file(const struct mapping *mapping)
 {
-    const bool is_private_zero = strcmp(mapping->name, "/dev/zero") == 0 && !(mapping->flags & MAPPING_SHARED);
+    const bool is_private_zero =
+        strcmp(mapping->name, "/dev/zero") == 0 && !(mapping->flags & MAPPING_SHARED);
     return mapping->inode && !is_private_zero;
 }
 
@@ -118,7 +121,6 @@ struct runs {
 
 static bool next_run(struct contents *contents, struct runs *runs, struct range *run, bool *is_touched)
 {
-    struct reader *reader = contents->snapshot->reader;
     const uint64_t page_bytes = contents->snapshot->page_bytes;
     if (runs->rest.start >= runs->rest.end)
         return false;
@@ -129,7 +131,7 @@ static bool next_run(struct contents *contents, struct runs *runs, struct range 
         runs->page_count = MIN((runs->rest.end - 1 - runs->first_page) / page_bytes + 1, SURVEY_PAGES);
         /* The vDSO is not zeros where untouched, and reading it costs the target nothing. */
         if (strcmp(contents->mapping->name, "[vdso]") == 0 ||
-            !reader->ops->find_touched(reader, runs->first_page, runs->page_count, runs->touched))
+            !contents->find_touched(contents->snapshot, runs->first_page, runs->page_count, runs->touched))
             memset(runs->touched, true, runs->page_count);
     }
     *is_touched = runs->touched[index];
@@ -209,8 +211,9 @@ void contents_read(struct contents *contents, uint64_t addr, uint8_t *buffer, si
             read_memory(contents, run.start, bytes, run_bytes);
             continue;
         }
-        const size_t got =
-            has_file(mapping) ? file_read_at(contents->file_fd, bytes, run_bytes, file_offset(contents, run.start)) : 0;
+        const size_t got = has_file(mapping) ? file_read_at(contents->file_fd, bytes, run_bytes,
+                                                            file_offset(contents, run.start))
+                                             : 0;
         memset(bytes + got, 0, run_bytes - got);
     }
 }

@@ -1,12 +1,14 @@
 /* The target's memory as a saved file should have it, without making the target fault a page in. */
 #pragma once
 
+#include "source/core/core.h"
 #include "source/core/stream.h"
 
 #define CONTENTS_BLOCK_BYTES STREAM_BULK_BYTES
 
 struct contents {
     struct snapshot *snapshot;
+    touched_finder *find_touched;
     const struct mapping *mapping; /* the last one that was looked at */
     int file_fd;                   /* its file, or -1 */
     bool has_tried_file;
@@ -19,9 +21,9 @@ struct survey {
     range_vector data;  /* the same, less long runs that are known to be zeros */
 };
 
-static inline struct contents contents_of(struct snapshot *snapshot)
+static inline struct contents contents_of(struct snapshot *snapshot, touched_finder *find_touched)
 {
-    return (struct contents){.snapshot = snapshot, .file_fd = -1};
+    return (struct contents){.snapshot = snapshot, .find_touched = find_touched, .file_fd = -1};
 }
 
 void contents_free(struct contents *contents);

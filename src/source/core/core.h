@@ -14,7 +14,11 @@ struct core_options {
 struct snapstack_error *core_open(const char *path, const struct core_options *options,
                                   struct snapshot **ret);
 
+/* Sets a flag for each of count pages of a live process: whether it has them. False if unknown. */
+typedef bool touched_finder(struct snapshot *snapshot, uint64_t addr, size_t count, bool *touched);
+
 struct core_save_options {
+    touched_finder *find_touched;
     const uint32_t *filter; /* the coredump_filter bits of what to add to the stacks; or NULL */
     const struct messenger *messenger;
 };

@@ -46,7 +46,8 @@ static bool add_by_code(struct core *core, const struct loaded_object *object, c
         if (load->start > object->dynamic_addr)
             break;
         if (load->flags & PF_X)
-            return VECTOR_PUSH(&core->files, (struct mapping){.start = object->bias, .end = end, .name = name});
+            return VECTOR_PUSH(&core->files,
+                               (struct mapping){.start = object->bias, .end = end, .name = name});
     }
     return true;
 }
@@ -73,11 +74,14 @@ bool core_infer_files(struct core *core)
     VECTOR_FOR_EACH (object, &map.objects) {
         /* The program has no name here, and the vDSO's is no path. */
         const char *name = strchr(object->name, '/') ? absolute_path(snapshot, folder, object->name) : NULL;
-        if (name && object->bias && !add_by_headers(core, object->bias, name) && !add_by_code(core, object, name))
+        if (name && object->bias && !add_by_headers(core, object->bias, name) &&
+            !add_by_code(core, object, name))
             return false;
     }
     if (!map.objects.count && snapshot_auxv(snapshot, AT_BASE)) {
-        snapshot_note(snapshot, "The core lists no files, and lacks the dynamic loader's data, so its libraries are unknown.");
+        snapshot_note(
+            snapshot,
+            "The core lists no files, and lacks the dynamic loader's data, so its libraries are unknown.");
         snapshot->is_partial = true;
     }
     return true;

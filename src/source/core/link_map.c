@@ -28,8 +28,9 @@ static uint64_t find_debug_in(struct snapshot *snapshot, const struct mapping *m
     for (uint64_t addr = mapping->start; addr < mapping->end && read_words(snapshot, addr, words, DEBUG_NEXT);
          addr += snapshot->arch->word_bytes) {
         const uint32_t version = (uint32_t)words[DEBUG_VERSION];
-        if (words[DEBUG_BASE] == base && (version == 1 || version == 2) && (uint32_t)words[DEBUG_STATE] <= 2 &&
-            words[DEBUG_BREAKPOINT] > base && words[DEBUG_BREAKPOINT] < addr && words[DEBUG_MAP])
+        if (words[DEBUG_BASE] == base && (version == 1 || version == 2) &&
+            (uint32_t)words[DEBUG_STATE] <= 2 && words[DEBUG_BREAKPOINT] > base &&
+            words[DEBUG_BREAKPOINT] < addr && words[DEBUG_MAP])
             return addr;
     }
     return 0;
@@ -45,7 +46,8 @@ static uint64_t find_debug(struct snapshot *snapshot)
         base = align_down(snapshot_auxv(snapshot, AT_PHDR), 4 * KIB);
     const size_t first = snapshot_mapping_index(snapshot, base);
     uint64_t addr = 0;
-    for (size_t i = first; base && !addr && i < MIN(first + LOADER_MAPPING_COUNT, snapshot->mappings.count); i++) {
+    for (size_t i = first; base && !addr && i < MIN(first + LOADER_MAPPING_COUNT, snapshot->mappings.count);
+         i++) {
         const struct mapping *mapping = &snapshot->mappings.items[i];
         if ((mapping->flags & MAPPING_WRITE) && mapping_size(mapping) <= LOADER_DATA_BYTES)
             addr = find_debug_in(snapshot, mapping, base);
@@ -79,8 +81,9 @@ bool link_map_read(struct snapshot *snapshot, struct link_map *map)
     if (!add_range(map, debug_addr, DEBUG_WORDS * word_bytes))
         return false;
     /* Each node must point back to the one before, so the list cannot loop. */
-    for (uint64_t previous = 0; addr && map->objects.count < MOST_OBJECTS &&
-                                read_words(snapshot, addr, node, NODE_WORDS) && node[NODE_PREVIOUS] == previous;
+    for (uint64_t previous = 0;
+         addr && map->objects.count < MOST_OBJECTS && read_words(snapshot, addr, node, NODE_WORDS) &&
+         node[NODE_PREVIOUS] == previous;
          previous = addr, addr = node[NODE_NEXT]) {
         const char *name = snapshot_read_string(snapshot, node[NODE_NAME], PATH_MAX);
         const struct loaded_object object = {node[NODE_BIAS], node[NODE_DYNAMIC], name ? name : ""};

@@ -187,9 +187,10 @@ static struct snapstack_error *read_version(struct note_walk *walk, struct curso
     walk->core->is_saved = true;
     if (version <= SAVED_VERSION)
         return NULL;
-    return error_new(SNAPSTACK_ERR_UNSUPPORTED,
-                     "%s is a snapshot of format version %u, and snapstack %s reads up to version %d: upgrade it",
-                     walk->core->input.name, version, SNAPSTACK_VERSION, SAVED_VERSION);
+    return error_new(
+        SNAPSTACK_ERR_UNSUPPORTED,
+        "%s is a snapshot of format version %u, and snapstack %s reads up to version %d: upgrade it",
+        walk->core->input.name, version, SNAPSTACK_VERSION, SAVED_VERSION);
 }
 
 /* If it is damaged, the file is still a core, and is read as one. */
@@ -214,10 +215,14 @@ static const struct note_kind {
     uint32_t type;
     struct snapstack_error *(*read)(struct note_walk *walk, struct cursor *data);
 } kinds[] = {
-    {"CORE", NT_PRSTATUS, read_status},  {"CORE", NT_PRPSINFO, read_process},
-    {"CORE", NT_SIGINFO, read_signal},   {"CORE", NT_AUXV, read_auxv},
-    {"CORE", NT_FILE, read_files},       {"LINUX", NT_386_TLS, read_i386_tls},
-    {"LINUX", NT_ARM_TLS, read_arm_tls}, {"LINUX", NT_ARM_PAC_MASK, read_pointer_auth_mask},
+    {"CORE", NT_PRSTATUS, read_status},
+    {"CORE", NT_PRPSINFO, read_process},
+    {"CORE", NT_SIGINFO, read_signal},
+    {"CORE", NT_AUXV, read_auxv},
+    {"CORE", NT_FILE, read_files},
+    {"LINUX", NT_386_TLS, read_i386_tls},
+    {"LINUX", NT_ARM_TLS, read_arm_tls},
+    {"LINUX", NT_ARM_PAC_MASK, read_pointer_auth_mask},
     {SAVED_OWNER, SAVED_NOTE_VERSION, read_version},
     {SAVED_OWNER, SAVED_NOTE_RESULT, read_result},
 };

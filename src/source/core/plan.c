@@ -21,20 +21,23 @@ struct planning {
 static bool add_copies(struct planning *planning, const struct thread *thread, struct range range)
 {
     VECTOR_FOR_EACH (region, &thread->regions) {
-        const uint64_t start = MAX(range.start, region->start), end = MIN(range.end, region->start + region->size);
-        if (start < end && !VECTOR_PUSH(&planning->plan->copies,
-                                        (struct region){start, end - start, region->bytes + (start - region->start)}))
+        const uint64_t start = MAX(range.start, region->start),
+                       end = MIN(range.end, region->start + region->size);
+        if (start < end &&
+            !VECTOR_PUSH(&planning->plan->copies,
+                         (struct region){start, end - start, region->bytes + (start - region->start)}))
             return false;
     }
     return true;
 }
 
 /* Adds the frames from the one at low_sp to the one at high_sp, which lie on one stack. */
-static bool add_stack_part(struct planning *planning, const struct thread *thread, uint64_t low_sp, uint64_t high_sp,
-                           uint64_t last_frame_bytes)
+static bool add_stack_part(struct planning *planning, const struct thread *thread, uint64_t low_sp,
+                           uint64_t high_sp, uint64_t last_frame_bytes)
 {
     const struct snapshot *snapshot = planning->snapshot;
-    struct range range = {low_sp - MIN(low_sp, RED_ZONE_BYTES), high_sp + MIN(last_frame_bytes, UINT64_MAX - high_sp)};
+    struct range range = {low_sp - MIN(low_sp, RED_ZONE_BYTES),
+                          high_sp + MIN(last_frame_bytes, UINT64_MAX - high_sp)};
     const struct mapping *low = snapshot_find_mapping(snapshot, low_sp);
     const struct mapping *high = snapshot_find_mapping(snapshot, high_sp);
     if (low)
@@ -46,15 +49,19 @@ static bool add_stack_part(struct planning *planning, const struct thread *threa
     if (range.start <= strings_addr)
         range.end = MIN(range.end, strings_addr);
     /* All of a core is from one instant, whether or not the walk read it. */
-    return snapshot->origin == SNAPSHOT_LIVE ? add_copies(planning, thread, range) : VECTOR_PUSH(&planning->wanted, range);
+    return snapshot->origin == SNAPSHOT_LIVE ? add_copies(planning, thread, range)
+                                             : VECTOR_PUSH(&planning->wanted, range);
 }
 
-static bool is_on_same_stack(const struct snapshot *snapshot, const struct frame *inner, const struct frame *outer)
+static bool is_on_same_stack(const struct snapshot *snapshot, const struct frame *inner,
+                             const struct frame *outer)
 {
     /* Both may be in the heap, with anything between them. */
-    const uint64_t most_bytes = inner->is_signal_trampoline || outer->method == FRAME_GO ? 64 * KIB : 16 * MIB;
+    const uint64_t most_bytes =
+        inner->is_signal_trampoline || outer->method == FRAME_GO ? 64 * KIB : 16 * MIB;
     const struct mapping *mapping = snapshot_find_mapping(snapshot, inner->sp);
-    return outer->sp >= inner->sp && outer->sp - inner->sp <= most_bytes && mapping && outer->sp <= mapping->end;
+    return outer->sp >= inner->sp && outer->sp - inner->sp <= most_bytes && mapping &&
+           outer->sp <= mapping->end;
 }
 
 static bool add_stack(struct planning *planning, const struct thread *thread)
@@ -81,7 +88,8 @@ static bool starts_module(const struct snapshot *snapshot, const struct mapping 
     if (mapping->offset || !mapping_has_file(mapping) || (mapping->flags & MAPPING_SHARED) ||
         filter_is_shared_memory(mapping) || (mapping->usage && (mapping->usage->flags & USAGE_DONT_DUMP)))
         return false;
-    if (mapping > snapshot->mappings.items && mapping[-1].end == mapping->start && !strcmp(mapping[-1].name, mapping->name))
+    if (mapping > snapshot->mappings.items && mapping[-1].end == mapping->start &&
+        !strcmp(mapping[-1].name, mapping->name))
         return false;
     for (const struct mapping *next = mapping; next < end && next < mapping + MODULE_MAPPING_COUNT; next++)
         /* In gcore's cores, code has no segment and so no permissions. */
@@ -157,12 +165,13 @@ static struct program_header next_load(const struct snapshot *snapshot, uint64_t
 {
     struct program_header load = {.type = PT_LOAD, .start = addr, .flags = PF_R | PF_W};
     const size_t index = snapshot_mapping_index(snapshot, addr);
-    const struct mapping *mapping = index < snapshot->mappings.count ? &snapshot->mappings.items[index] : NULL;
+    const struct mapping *mapping =
+        index < snapshot->mappings.count ? &snapshot->mappings.items[index] : NULL;
     if (mapping)
         end = MIN(end, mapping->start <= addr ? mapping->end : mapping->start);
     if (mapping && mapping->start <= addr)
-        load.flags = (mapping->flags & MAPPING_READ ? PF_R : 0) | (mapping->flags & MAPPING_WRITE ? PF_W : 0) |
-                     (mapping->flags & MAPPING_EXEC ? PF_X : 0);
+        load.flags = (mapping->flags & MAPPING_READ ? PF_R : 0) |
+                     (mapping->flags & MAPPING_WRITE ? PF_W : 0) | (mapping->flags & MAPPING_EXEC ? PF_X : 0);
     while (*data != data_end && (*data)->end <= addr)
         ++*data;
     const struct range *next = *data;

@@ -34,7 +34,8 @@ static void pack_regset(const struct arch *arch, const struct thread *thread, st
         if (slot == arch->syscall_number_slot)
             value = thread->call.present ? thread->call.number : UINT64_MAX;
         for (int i = 0; i < arch->register_count; i++) {
-            const struct registers *known = registers_has(&thread->registers, i) ? &thread->registers : &thread->stack.derived;
+            const struct registers *known =
+                registers_has(&thread->registers, i) ? &thread->registers : &thread->stack.derived;
             if (arch->registers[i].regset_slot == slot && registers_has(known, i))
                 value = known->values[i];
         }
@@ -114,9 +115,11 @@ static struct snapstack_error *put_result(const struct snapshot *snapshot, struc
     packer_zeros(&data, sizeof checksum);
     TRY(saved_write(snapshot, &data));
     if (data.bytes.count > CORE_MAX_NOTE_BYTES)
-        return error_new(SNAPSTACK_ERR_LIMIT, "a snapshot holds at most %s of frames and names: keep fewer with -n",
+        return error_new(SNAPSTACK_ERR_LIMIT,
+                         "a snapshot holds at most %s of frames and names: keep fewer with -n",
                          units_bytes(CORE_MAX_NOTE_BYTES).text);
-    checksum = htole32(libdeflate_crc32(0, data.bytes.items + sizeof checksum, data.bytes.count - sizeof checksum));
+    checksum =
+        htole32(libdeflate_crc32(0, data.bytes.items + sizeof checksum, data.bytes.count - sizeof checksum));
     memcpy(data.bytes.items, &checksum, sizeof checksum);
     put_note(notes, SAVED_OWNER, SAVED_NOTE_RESULT, &data);
     return NULL;
@@ -128,7 +131,8 @@ static struct snapstack_error *put_notes(const struct snapshot *snapshot, struct
     packer_word(&data, SAVED_VERSION, 4);
     put_note(notes, SAVED_OWNER, SAVED_NOTE_VERSION, &data);
     /* A debugger takes the first thread for the one that got the signal. */
-    const struct thread *first = snapshot->signal.number ? snapshot_find_thread(snapshot, snapshot->signal.tid) : NULL;
+    const struct thread *first =
+        snapshot->signal.number ? snapshot_find_thread(snapshot, snapshot->signal.tid) : NULL;
     if (first)
         put_thread(snapshot, first, notes);
     VECTOR_FOR_EACH (thread, &snapshot->threads)
@@ -168,7 +172,8 @@ struct layout {
 
 static struct layout lay_out(size_t word_bytes, size_t segment_count)
 {
-    struct layout layout = {word_bytes, segment_count, word_bytes == 8 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr)};
+    struct layout layout = {word_bytes, segment_count,
+                            word_bytes == 8 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr)};
     layout.section_offset = layout.header_bytes + segment_count * elf_segment_bytes(word_bytes);
     if (segment_count >= PN_XNUM)
         layout.section_bytes = word_bytes == 8 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
@@ -179,7 +184,8 @@ static void put_header(struct packer *out, const struct arch *arch, const struct
 {
     const size_t word_bytes = layout->word_bytes;
     const uint8_t identity[EI_NIDENT] = {
-        ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, word_bytes == 8 ? ELFCLASS64 : ELFCLASS32, ELFDATA2LSB, EV_CURRENT,
+        ELFMAG0,     ELFMAG1,    ELFMAG2, ELFMAG3, word_bytes == 8 ? ELFCLASS64 : ELFCLASS32,
+        ELFDATA2LSB, EV_CURRENT,
     };
     packer_bytes(out, identity, sizeof identity);
     packer_word(out, ET_CORE, 2);
@@ -204,8 +210,8 @@ static void put_section(struct packer *out, const struct layout *layout)
     packer_zeros(out, 2 * layout->word_bytes);
 }
 
-static struct snapstack_error *put_all(const struct arch *arch, const struct packer *notes, segment_vector *loads,
-                                       struct packer *out)
+static struct snapstack_error *put_all(const struct arch *arch, const struct packer *notes,
+                                       segment_vector *loads, struct packer *out)
 {
     const struct layout layout = lay_out(arch->word_bytes, loads->count + 1);
     const struct program_header note_segment = {
@@ -217,7 +223,8 @@ static struct snapstack_error *put_all(const struct arch *arch, const struct pac
     put_segment(out, arch->word_bytes, &note_segment);
     uint64_t offset = note_segment.offset + note_segment.file_bytes;
     VECTOR_FOR_EACH (load, loads) {
-        load->offset = offset + (load->start - offset) % (load->file_bytes >= ALIGNED_SEGMENT_BYTES ? 4 * KIB : 1);
+        load->offset =
+            offset + (load->start - offset) % (load->file_bytes >= ALIGNED_SEGMENT_BYTES ? 4 * KIB : 1);
         offset = load->offset + load->file_bytes;
         put_segment(out, arch->word_bytes, load);
     }
@@ -225,11 +232,13 @@ static struct snapstack_error *put_all(const struct arch *arch, const struct pac
         put_section(out, &layout);
     packer_bytes(out, notes->bytes.items, notes->bytes.count);
     if (loads->count >= SNAPSHOT_MAX_MAPPINGS || (arch->word_bytes == 4 && offset > UINT32_MAX))
-        return error_new(SNAPSTACK_ERR_LIMIT, "that is more memory, or in more pieces, than a core can hold: narrow --filter");
+        return error_new(SNAPSTACK_ERR_LIMIT,
+                         "that is more memory, or in more pieces, than a core can hold: narrow --filter");
     return out->has_failed || notes->has_failed ? error_no_memory() : NULL;
 }
 
-struct snapstack_error *preamble_pack(const struct snapshot *snapshot, segment_vector *loads, struct packer *ret)
+struct snapstack_error *preamble_pack(const struct snapshot *snapshot, segment_vector *loads,
+                                      struct packer *ret)
 {
     CLEANUP(packer_free) struct packer notes = {0};
     TRY(put_notes(snapshot, &notes));

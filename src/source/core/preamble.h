@@ -5,7 +5,8 @@
 #include "source/core/record.h"
 
 /* Also gives each segment its offset. */
-struct snapstack_error *preamble_pack(const struct snapshot *snapshot, segment_vector *loads, struct packer *ret);
+struct snapstack_error *preamble_pack(const struct snapshot *snapshot, segment_vector *loads,
+                                      struct packer *ret);
 
 /* A whole core, of nothing but registers. */
 struct snapstack_error *preamble_pack_registers(const struct snapshot *snapshot, struct packer *ret);

@@ -1,7 +1,7 @@
 #include "source/core/progress.h"
 
-#include "base/clock.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/units.h"
 
 #define DELAY_NS (500 * NS_PER_MS)
@@ -19,7 +19,8 @@ void progress_show(struct progress *progress, const char *verb, const char *name
     progress->is_shown = true;
     const bool has_total = done_bytes <= total_bytes;
     message_send(progress->messenger, SNAPSTACK_MESSAGE_PROGRESS, "%s %s: %s%s%s", verb, name,
-                 units_bytes(done_bytes).text, has_total ? " of " : "", has_total ? units_bytes(total_bytes).text : "");
+                 units_bytes(done_bytes).text, has_total ? " of " : "",
+                 has_total ? units_bytes(total_bytes).text : "");
 }
 
 void progress_end(struct progress *progress)

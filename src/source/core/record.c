@@ -31,7 +31,8 @@ void packer_word(struct packer *packer, uint64_t value, size_t size)
 void packer_varint(struct packer *packer, uint64_t value)
 {
     do {
-        packer->has_failed |= !VECTOR_PUSH(&packer->bytes, (uint8_t)((value & 0x7f) | (value > 0x7f ? 0x80 : 0)));
+        packer->has_failed |=
+            !VECTOR_PUSH(&packer->bytes, (uint8_t)((value & 0x7f) | (value > 0x7f ? 0x80 : 0)));
         value >>= 7;
     } while (value);
 }
@@ -111,13 +112,15 @@ struct record_value record_find(struct cursor record, uint32_t tag)
 
 static bool get_number(const struct field *field, uint64_t number, char *member)
 {
-    if ((field->limit && number >= field->limit) || (field->size < sizeof number && number >> 8 * field->size))
+    if ((field->limit && number >= field->limit) ||
+        (field->size < sizeof number && number >> 8 * field->size))
         return false;
     memcpy(member, &number, field->size);
     return true;
 }
 
-static bool get_field(const struct field *field, struct record_value *value, char *member, struct arena *arena)
+static bool get_field(const struct field *field, struct record_value *value, char *member,
+                      struct arena *arena)
 {
     if (value->is_number || field->kind == FIELD_NUMBER)
         return value->is_number && field->kind == FIELD_NUMBER && get_number(field, value->number, member);

@@ -19,7 +19,10 @@ struct field {
     uint64_t limit; /* if not 0, a number must be below it */
 };
 
-#define FIELD_BELOW(tag, kind, type, member, limit) {tag, kind, offsetof(type, member), sizeof((type *)0)->member, limit}
+#define FIELD_BELOW(tag, kind, type, member, limit)                                                          \
+    {                                                                                                        \
+        tag, kind, offsetof(type, member), sizeof((type *)0)->member, limit                                  \
+    }
 #define FIELD(tag, kind, type, member) FIELD_BELOW(tag, kind, type, member, 0)
 
 /* Bytes being put together. After memory has run out it stays failed, so check once, at the end. */

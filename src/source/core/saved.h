@@ -36,8 +36,8 @@ enum {
 };
 
 extern const struct field saved_process_fields[], saved_mapping_fields[], saved_usage_fields[],
-    saved_module_fields[], saved_span_fields[], saved_location_fields[], saved_call_fields[], saved_site_fields[],
-    saved_thread_fields[];
+    saved_module_fields[], saved_span_fields[], saved_location_fields[], saved_call_fields[],
+    saved_site_fields[], saved_thread_fields[];
 
 /* Appends the records of a snapshot whose stacks have been walked and named. */
 struct snapstack_error *saved_write(const struct snapshot *snapshot, struct packer *records);

@@ -39,6 +39,9 @@ const struct field saved_process_fields[] = {
     STRING(29, crash.message),
     STRING(30, crash.instruction),
     STRING(31, crash.signature),
+    BELOW(32, crash.final_signal, 128),
+    FLAG(33, crash.has_address),
+    NUMBER(34, crash.frame_index),
     {0},
 };
 
@@ -136,6 +139,7 @@ const struct field saved_thread_fields[] = {
     STRING(24, wait.lock),
     NUMBER(25, wait.owner_tid),
     FLAG(26, wait.is_confirmed),
+    FLAG(27, wait.is_timed),
     {0},
 };
 /* clang-format on */

@@ -13,7 +13,8 @@ static bool read_process(struct reading *reading, struct cursor record)
 {
     struct snapshot *snapshot = reading->snapshot;
     return record_get_fields(record, saved_process_fields, snapshot, reading->arena) &&
-           (snapshot->page_bytes == 4 * KIB || snapshot->page_bytes == 16 * KIB || snapshot->page_bytes == 64 * KIB);
+           (snapshot->page_bytes == 4 * KIB || snapshot->page_bytes == 16 * KIB ||
+            snapshot->page_bytes == 64 * KIB);
 }
 
 static bool read_note(struct reading *reading, struct cursor text)
@@ -33,8 +34,9 @@ static bool read_mapping(struct reading *reading, struct cursor record)
         mapping.usage = usage;
     }
     const size_t count = snapshot->mappings.count;
-    return record_get_fields(record, saved_mapping_fields, &mapping, reading->arena) && mapping.start < mapping.end &&
-           count < SNAPSHOT_MAX_MAPPINGS && (!count || snapshot->mappings.items[count - 1].end <= mapping.start) &&
+    return record_get_fields(record, saved_mapping_fields, &mapping, reading->arena) &&
+           mapping.start < mapping.end && count < SNAPSHOT_MAX_MAPPINGS &&
+           (!count || snapshot->mappings.items[count - 1].end <= mapping.start) &&
            VECTOR_PUSH(&snapshot->mappings, mapping);
 }
 
@@ -62,7 +64,8 @@ static bool read_calls(struct reading *reading, struct cursor record, struct loc
         location->call_count += value.tag == SAVED_TAG_INNER;
     /* Calls count as frames, which is how they are shown. */
     reading->frame_count += location->call_count;
-    if (!location->call_count || location->call_count > SAVED_MAX_CALLS || reading->frame_count > 2 * SAVED_MAX_FRAMES)
+    if (!location->call_count || location->call_count > SAVED_MAX_CALLS ||
+        reading->frame_count > 2 * SAVED_MAX_FRAMES)
         return false;
     struct source_call *call = ARENA_ARRAY(reading->arena, struct source_call, location->call_count);
     location->calls = call;
@@ -94,7 +97,8 @@ static bool read_site(struct reading *reading, struct cursor record)
     if (index >= reading->locations.count || reading->sites.count == SAVED_MAX_FRAMES)
         return false;
     struct frame site = {.location = reading->locations.items[index]};
-    return record_get_fields(record, saved_site_fields, &site, reading->arena) && VECTOR_PUSH(&reading->sites, site);
+    return record_get_fields(record, saved_site_fields, &site, reading->arena) &&
+           VECTOR_PUSH(&reading->sites, site);
 }
 
 static bool read_frames(struct reading *reading, struct cursor frames, struct thread *thread)
@@ -116,18 +120,20 @@ static bool read_frames(struct reading *reading, struct cursor frames, struct th
 static bool read_thread(struct reading *reading, struct cursor record)
 {
     struct snapshot *snapshot = reading->snapshot;
-    struct thread *thread = snapshot->threads.count < SNAPSHOT_MAX_THREADS ? snapshot_add_thread(snapshot, 0) : NULL;
+    struct thread *thread =
+        snapshot->threads.count < SNAPSHOT_MAX_THREADS ? snapshot_add_thread(snapshot, 0) : NULL;
     return thread && record_get_fields(record, saved_thread_fields, thread, reading->arena) &&
-           (thread->registers.known | thread->stack.derived.known) < REGISTER_BIT(snapshot->arch->register_count) &&
+           (thread->registers.known | thread->stack.derived.known) <
+               REGISTER_BIT(snapshot->arch->register_count) &&
            read_frames(reading, record_find(record, SAVED_TAG_INNER).bytes, thread);
 }
 
 struct snapstack_error *saved_read(struct snapshot *snapshot, struct cursor records, const char *name)
 {
-    static bool (*const readers[SAVED_RECORD_LIMIT])(struct reading *reading, struct cursor record) = {
-        [SAVED_PROCESS] = read_process,   [SAVED_NOTE] = read_note, [SAVED_MAPPING] = read_mapping,
-        [SAVED_MODULE] = read_module,     [SAVED_SPAN] = read_span, [SAVED_LOCATION] = read_location,
-        [SAVED_SITE] = read_site,         [SAVED_THREAD] = read_thread,
+    static bool (*const readers[SAVED_RECORD_LIMIT])(struct reading * reading, struct cursor record) = {
+        [SAVED_PROCESS] = read_process, [SAVED_NOTE] = read_note,     [SAVED_MAPPING] = read_mapping,
+        [SAVED_MODULE] = read_module,   [SAVED_SPAN] = read_span,     [SAVED_LOCATION] = read_location,
+        [SAVED_SITE] = read_site,       [SAVED_THREAD] = read_thread,
     };
     struct reading reading = {.snapshot = snapshot, .arena = &snapshot->arena};
     errno = 0;

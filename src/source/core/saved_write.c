@@ -36,7 +36,8 @@ static void put(struct packer *outer, uint32_t tag, struct packer *record, const
 static uint64_t put_module(struct writing *writing, const struct module_info *module)
 {
     bool is_new = false;
-    const uint64_t number = module ? number_of(writing, &writing->modules, &module, sizeof module, &is_new) : 0;
+    const uint64_t number =
+        module ? number_of(writing, &writing->modules, &module, sizeof module, &is_new) : 0;
     CLEANUP(packer_free) struct packer record = {0};
     if (is_new)
         put(writing->records, SAVED_MODULE, &record, saved_module_fields, module);
@@ -52,7 +53,8 @@ static uint64_t put_location(struct writing *writing, const struct location *loc
     CLEANUP(packer_free) struct packer record = {0};
     CLEANUP(packer_free) struct packer call = {0};
     record_put_number(&record, SAVED_TAG_REFERENCE, put_module(writing, location->module));
-    for (size_t i = location->call_count - MIN(location->call_count, SAVED_MAX_CALLS); i < location->call_count; i++)
+    for (size_t i = location->call_count - MIN(location->call_count, SAVED_MAX_CALLS);
+         i < location->call_count; i++)
         put(&record, SAVED_TAG_INNER, &call, saved_call_fields, &location->calls[i]);
     put(writing->records, SAVED_LOCATION, &record, saved_location_fields, location);
     return number;
@@ -116,7 +118,8 @@ struct snapstack_error *saved_write(const struct snapshot *snapshot, struct pack
     table_free(&writing.locations);
     table_free(&writing.sites);
     if (frame_count > SAVED_MAX_FRAMES)
-        return error_new(SNAPSTACK_ERR_LIMIT, "a snapshot holds at most %s frames: keep fewer of each thread with -n",
+        return error_new(SNAPSTACK_ERR_LIMIT,
+                         "a snapshot holds at most %s frames: keep fewer of each thread with -n",
                          units_count(SAVED_MAX_FRAMES).text);
     return records->has_failed ? error_no_memory() : NULL;
 }

@@ -89,7 +89,8 @@ static bool start_compressor(struct sink *sink)
 {
     sink->compressor = ZSTD_createCCtx();
     return sink->compressor &&
-           !ZSTD_isError(ZSTD_CCtx_setParameter(sink->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL)) &&
+           !ZSTD_isError(
+               ZSTD_CCtx_setParameter(sink->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL)) &&
            !ZSTD_isError(ZSTD_CCtx_setParameter(sink->compressor, ZSTD_c_checksumFlag, 1));
 }
 
@@ -106,7 +107,8 @@ struct snapstack_error *sink_open(const char *path, struct sink **ret)
     if (isatty(sink->fd))
         return error_new(SNAPSTACK_ERR_USAGE, "%s is a terminal: save to a file or a pipe", sink->name);
     struct rlimit file_size;
-    sink->most_bytes = *sink->path && getrlimit(RLIMIT_FSIZE, &file_size) == 0 ? file_size.rlim_cur : UINT64_MAX;
+    sink->most_bytes =
+        *sink->path && getrlimit(RLIMIT_FSIZE, &file_size) == 0 ? file_size.rlim_cur : UINT64_MAX;
     const char *ending = strrchr(path, '.');
     if (ending && strcmp(ending, ".zst") == 0 && !start_compressor(sink))
         return error_no_memory();
@@ -143,7 +145,8 @@ static struct snapstack_error *flush(struct sink *sink)
     return store(sink, sink->buffer, TAKE_AND_SET(sink->buffered_bytes, 0));
 }
 
-static struct snapstack_error *compress(struct sink *sink, const void *bytes, size_t size, ZSTD_EndDirective directive)
+static struct snapstack_error *compress(struct sink *sink, const void *bytes, size_t size,
+                                        ZSTD_EndDirective directive)
 {
     ZSTD_inBuffer from = {bytes, size, 0};
     for (size_t pending = 1; from.pos < size || (directive == ZSTD_e_end && pending);) {
@@ -153,7 +156,8 @@ static struct snapstack_error *compress(struct sink *sink, const void *bytes, si
         pending = ZSTD_compressStream2(sink->compressor, &to, &from, directive);
         sink->buffered_bytes = to.pos;
         if (ZSTD_isError(pending))
-            return error_new(SNAPSTACK_ERR_SYSTEM, "cannot compress %s: %s", sink->name, ZSTD_getErrorName(pending));
+            return error_new(SNAPSTACK_ERR_SYSTEM, "cannot compress %s: %s", sink->name,
+                             ZSTD_getErrorName(pending));
     }
     return NULL;
 }
@@ -204,7 +208,8 @@ struct snapstack_error *sink_commit(struct sink *sink, uint64_t *stored_bytes)
         TRY(compress(sink, NULL, 0, ZSTD_e_end));
     TRY(flush(sink));
     /* The file may end in a hole, and a full disk may show only when the data reach it. */
-    if (*sink->path && (ftruncate(sink->fd, (off_t)sink->position) != 0 || fdatasync(sink->fd) != 0 || !give_name(sink)))
+    if (*sink->path &&
+        (ftruncate(sink->fd, (off_t)sink->position) != 0 || fdatasync(sink->fd) != 0 || !give_name(sink)))
         return failure(sink);
     *stored_bytes = sink->stored_bytes;
     return NULL;

@@ -26,7 +26,8 @@ static bool find_startup(struct snapshot *snapshot, struct startup *ret)
     const uint64_t random_addr = snapshot_auxv(snapshot, AT_RANDOM);
     uint64_t addr = align_down(random_addr, word_bytes);
     size_t zeros = 0, count = 0;
-    while (count++ < 256 && (word_at(snapshot, addr) != AT_RANDOM || word_at(snapshot, addr + word_bytes) != random_addr))
+    while (count++ < 256 &&
+           (word_at(snapshot, addr) != AT_RANDOM || word_at(snapshot, addr + word_bytes) != random_addr))
         addr -= word_bytes;
     /* Going down, the count is the first small number that equals the run of addresses above it. */
     for (count = 0; zeros < 256 && random_addr - addr < MOST_POINTERS * word_bytes;) {
@@ -55,7 +56,8 @@ const char *startup_command(struct snapshot *snapshot)
         text[length++] = ' ';
     }
     /* A program may have moved its arguments or written over them. */
-    if (!length || length <= strlen(snapshot->command) || memcmp(text, snapshot->command, strlen(snapshot->command)))
+    if (!length || length <= strlen(snapshot->command) ||
+        memcmp(text, snapshot->command, strlen(snapshot->command)))
         return NULL;
     return arena_strndup(&snapshot->arena, text, length - 1);
 }
@@ -68,10 +70,12 @@ const char *startup_folder(struct snapshot *snapshot)
     if (!find_startup(snapshot, &startup))
         return NULL;
     uint64_t addr = startup.arguments_addr + (startup.argument_count + 1) * word_bytes;
-    for (uint64_t entry; (entry = word_at(snapshot, addr)) && addr - startup.arguments_addr < MOST_POINTERS * word_bytes;
+    for (uint64_t entry;
+         (entry = word_at(snapshot, addr)) && addr - startup.arguments_addr < MOST_POINTERS * word_bytes;
          addr += word_bytes) {
         char start[sizeof prefix - 1];
-        if (snapshot_read(snapshot, entry, start, sizeof start) == sizeof start && !memcmp(start, prefix, sizeof start))
+        if (snapshot_read(snapshot, entry, start, sizeof start) == sizeof start &&
+            !memcmp(start, prefix, sizeof start))
             return snapshot_read_string(snapshot, entry + sizeof start - 1, PATH_MAX);
     }
     return NULL;

@@ -130,7 +130,8 @@ static void advance(struct stream *stream, bool is_asked_for)
     }
     keep_chunk(stream, is_asked_for);
     if (stream->next_chunk % 16 == 0)
-        progress_show(&stream->progress, stream->pass_count > 1 ? "rereading" : "reading", stream->name, stream->next_chunk * CHUNK_BYTES, stream->expected_bytes);
+        progress_show(&stream->progress, stream->pass_count > 1 ? "rereading" : "reading", stream->name,
+                      stream->next_chunk * CHUNK_BYTES, stream->expected_bytes);
 }
 
 static void note_loss(struct stream *stream)
@@ -163,7 +164,8 @@ static bool fetch(struct stream *stream, uint64_t index, bool is_bulk)
         return false;
     }
     while (stream->decoder && stream->next_chunk <= index)
-        advance(stream, !is_bulk && index - stream->next_chunk <= (stream->pass_count > 1 ? CHUNKS_BEFORE_A_MISS : 0));
+        advance(stream, !is_bulk && index - stream->next_chunk <=
+                                        (stream->pass_count > 1 ? CHUNKS_BEFORE_A_MISS : 0));
     progress_end(&stream->progress);
     return index == stream->chunk_index;
 }
@@ -171,7 +173,8 @@ static bool fetch(struct stream *stream, uint64_t index, bool is_bulk)
 size_t stream_read(struct stream *stream, uint64_t offset, void *buffer, size_t size)
 {
     size_t done = 0;
-    while (done < size && offset + done < stream->size && fetch(stream, (offset + done) / CHUNK_BYTES, size >= STREAM_BULK_BYTES) &&
+    while (done < size && offset + done < stream->size &&
+           fetch(stream, (offset + done) / CHUNK_BYTES, size >= STREAM_BULK_BYTES) &&
            offset + done < stream->size) {
         const size_t skip = (offset + done) % CHUNK_BYTES;
         const size_t part = MIN(MIN(size - done, CHUNK_BYTES - skip), stream->size - offset - done);

@@ -24,8 +24,9 @@ struct writer {
 static void fill_block(struct writer *writer, uint64_t addr, size_t size)
 {
     for (size_t done = 0, part; done < size; done += part) {
-        const struct region *copy =
-            writer->next_copy < writer->plan.copies.count ? &writer->plan.copies.items[writer->next_copy] : NULL;
+        const struct region *copy = writer->next_copy < writer->plan.copies.count
+                                        ? &writer->plan.copies.items[writer->next_copy]
+                                        : NULL;
         if (copy && copy->start <= addr + done) {
             const size_t skip = addr + done - copy->start;
             part = MIN(size - done, copy->size - skip);
@@ -50,7 +51,8 @@ static struct snapstack_error *write_block(struct writer *writer, size_t size)
             is_zero = is_hole;
             end += part;
         }
-        TRY(is_zero ? sink_write_zeros(writer->sink, end - start) : sink_write(writer->sink, writer->block + start, end - start));
+        TRY(is_zero ? sink_write_zeros(writer->sink, end - start)
+                    : sink_write(writer->sink, writer->block + start, end - start));
     }
     writer->offset += size;
     return NULL;
@@ -89,17 +91,18 @@ static bool is_own_input(const struct snapshot *snapshot, const char *path)
 {
     struct stat input, output;
     return snapshot->origin != SNAPSHOT_LIVE && strcmp(path, "-") != 0 && stat(path, &output) == 0 &&
-           fstat(((const struct core *)snapshot->reader)->input.fd, &input) == 0 && input.st_dev == output.st_dev &&
-           input.st_ino == output.st_ino;
+           fstat(((const struct core *)snapshot->reader)->input.fd, &input) == 0 &&
+           input.st_dev == output.st_dev && input.st_ino == output.st_ino;
 }
 
 struct snapstack_error *core_save(struct snapshot *snapshot, const char *path,
                                   const struct core_save_options *options, struct core_save_summary *ret)
 {
     if (is_own_input(snapshot, path))
-        return error_new(SNAPSTACK_ERR_USAGE, "%s is the core being read, and would be lost: save under another name", path);
+        return error_new(SNAPSTACK_ERR_USAGE,
+                         "%s is the core being read, and would be lost: save under another name", path);
     struct writer writer = {
-        .contents = contents_of(snapshot),
+        .contents = contents_of(snapshot, options->find_touched),
         .block = malloc(CONTENTS_BLOCK_BYTES),
         .progress = {.messenger = options->messenger},
     };

@@ -1,0 +1,7 @@
+/* Which pages of a live process can be read without making it fault one in. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+/* Sets a flag for each of count pages from addr on: whether it is in RAM or in swap. False if unknown. */
+bool pagemap_find_touched(struct snapshot *snapshot, uint64_t addr, size_t count, bool *touched);
