@@ -1,7 +1,5 @@
 #include "module/elf_file.h"
 
-#include <stdio.h>
-
 #include "base/number.h"
 
 #define MOST_SEGMENTS 1024
@@ -25,8 +23,8 @@ const char *elf_format_build_id(struct arena *arena, struct cursor bytes)
 {
     const size_t size = cursor_left(&bytes);
     char *text = size >= 2 && size <= MOST_BUILD_ID_BYTES ? arena_alloc(arena, 2 * size + 1, 1) : NULL;
-    for (size_t i = 0; text && i < size; i++)
-        snprintf(text + 2 * i, 3, "%02x", cursor_u8(&bytes));
+    for (size_t i = 0; text && i < 2 * size; i++)
+        text[i] = "0123456789abcdef"[cursor_here(&bytes)[i / 2] >> (i % 2 ? 0 : 4) & 0xf];
     return text;
 }
 

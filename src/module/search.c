@@ -37,12 +37,22 @@ static bool shares_our_root(const struct image *image)
            status.st_ino == image->file->blob.inode;
 }
 
+static bool has_lost_root(struct reader *reader)
+{
+    const int saved = errno;
+    CLEANUP(closep) const int fd = reader->ops->open_path(reader, "/");
+    /* The root is there if it is refused for not being a regular file. */
+    const bool is_lost = errno != ENXIO;
+    errno = saved;
+    return is_lost;
+}
+
 static int open_in_target(const struct image *image, const char *path)
 {
     struct reader *reader = image->snapshot ? image->snapshot->reader : NULL;
     if (reader && reader->ops->open_path) {
         const int fd = reader->ops->open_path(reader, path);
-        if (fd >= 0 || errno != ESRCH)
+        if (fd >= 0 || !has_lost_root(reader))
             return fd;
     } else if (reader) {
         return image->cache->options.sysroot ? -1 : file_open_regular(AT_FDCWD, path);

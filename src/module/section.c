@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "base/number.h"
+#include "module/bulk.h"
 
 #define CHUNK_BYTES (4 * KIB)
 #define MOST_STRING_BYTES MIB
@@ -59,6 +60,15 @@ static bool inflate_zstd(struct section *section, struct cursor stored, uint64_t
     return output.pos == wanted;
 }
 
+static bool inflate_stored(struct section *section, uint64_t wanted)
+{
+    const uint64_t stored_size = section->stored_size;
+    CLEANUP(freep) uint8_t *buffer = bulk_alloc(stored_size, stored_size);
+    const size_t got = buffer ? blob_read(section->blob, buffer, stored_size, section->offset) : 0;
+    return got == stored_size && (section->encoding == SECTION_ZLIB ? inflate_zlib : inflate_zstd)(
+                                     section, cursor_over(buffer, got), wanted);
+}
+
 /* Each attempt starts from the beginning, so a second one takes all. */
 static bool inflate_up_to(struct section *section, uint64_t end)
 {
@@ -68,27 +78,34 @@ static bool inflate_up_to(struct section *section, uint64_t end)
         return false;
     const bool is_again = section->inflated_size > 0;
     const uint64_t wanted = is_again || end + DEFLATE_SLACK_BYTES >= section->size ? section->size : end;
-    CLEANUP(freep) uint8_t *buffer = malloc(section->stored_size);
-    const struct cursor stored = cursor_over(
-        buffer, buffer ? blob_read(section->blob, buffer, section->stored_size, section->offset) : 0);
-    if (!(section->encoding == SECTION_ZLIB ? inflate_zlib : inflate_zstd)(section, stored, wanted)) {
+    if (!inflate_stored(section, wanted)) {
+        /* What a failed attempt has written over is no longer to be trusted. */
         section->encoding = SECTION_DAMAGED;
+        section->inflated_size = 0;
         return false;
     }
     section->inflated_size = wanted;
     return true;
 }
 
+static bool allocate(struct section *section, uint64_t used_bytes)
+{
+    /* Large blocks come fresh from the kernel, so the parts that are never read cost nothing. */
+    section->bytes = bulk_alloc(section->size + 1, used_bytes);
+    /* This ends any string, even if a second attempt to inflate the section gives other bytes. */
+    if (section->bytes && section_is_compressed(section))
+        section->bytes[section->size] = '\0';
+    return section->bytes;
+}
+
 static bool load(struct section *section, uint64_t offset, uint64_t size)
 {
     if (!section || !range_contains(0, section->size, offset, size))
         return false;
-    /* Large blocks come fresh from the kernel, so the parts that are never read cost nothing. The last byte
-     * ends any string, even if the file changes between two attempts to inflate it. */
-    if (!section->bytes && !(section->bytes = calloc(section->size + 1, 1)))
+    const bool is_plain = section->encoding == SECTION_PLAIN;
+    if (!section->bytes && !allocate(section, !is_plain || offset == 0 ? offset + size : 0))
         return false;
-    return section->encoding == SECTION_PLAIN ? load_chunks(section, offset, size)
-                                              : inflate_up_to(section, offset + size);
+    return is_plain ? load_chunks(section, offset, size) : inflate_up_to(section, offset + size);
 }
 
 struct cursor section_read(struct section *section, uint64_t offset, uint64_t size)
@@ -110,9 +127,17 @@ struct cursor section_read_all(struct section *section)
     return section_read(section, 0, section_size(section));
 }
 
+/* Then our copy is what counts: it may have been relocated, or be all that is left. */
+static bool is_loaded(const struct section *section, uint64_t offset, uint64_t size)
+{
+    const uint64_t first = offset / CHUNK_BYTES, last = MIN(offset + size, section->size - 1) / CHUNK_BYTES;
+    return section->has_chunk && !memchr(section->has_chunk + first, false, last - first + 1);
+}
+
 struct cursor section_peek(struct section *section, uint64_t offset, void *buffer, size_t size)
 {
-    if (!section || section->encoding != SECTION_PLAIN || offset >= section->size || !section->blob->size)
+    if (!section || section->encoding != SECTION_PLAIN || offset >= section->size ||
+        is_loaded(section, offset, size))
         return section_read_up_to(section, offset, size);
     size = MIN(size, section->size - offset);
     return cursor_over(buffer, blob_read(section->blob, buffer, size, section->offset + offset));

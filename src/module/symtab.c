@@ -1,26 +1,27 @@
 #include "module/symtab.h"
 
 #include "base/number.h"
+#include "module/bulk.h"
 
 /* Sorting costs about as much as this many passes over the table. */
 #define SCANS_BEFORE_SORTING 100
 #define MOST_SYMBOLS 50000000
 #define MOST_ALIASES 4096
-#define SYMBOLS_PER_READ 1024
+#define MOST_LABELS 16 /* at one address */
+#define SYMBOLS_PER_READ 512
+#define SIZE_BITS 29
 
 struct symtab_entry {
     uint64_t start;
-    uint32_t size;
     uint32_t name;
-    uint16_t section_index;
-    uint8_t source;
-    bool is_local;
-    bool is_untyped;
+    uint32_t size : SIZE_BITS;
+    uint32_t source : 1;
+    uint32_t is_local : 1;
+    uint32_t is_untyped : 1;
 };
 
 /* What a pass over the entries at or below an address has found. */
 struct search {
-    uint64_t addr;
     const struct symtab_entry *best; /* of those that cover it */
     size_t alias_count;
 };
@@ -40,14 +41,25 @@ static void add_entries(struct symtab *symtab, const struct elf_file *file, stru
         if (is_wanted(&symbol))
             symtab->entries.items[symtab->entries.count++] = (struct symtab_entry){
                 .start = symbol.value,
-                .size = MIN(symbol.size, UINT32_MAX),
+                .size = MIN(symbol.size, (1U << SIZE_BITS) - 1),
                 .name = symbol.name,
-                .section_index = symbol.section_index,
+
                 .source = symtab->source_count,
                 .is_local = ELF64_ST_BIND(symbol.info) == STB_LOCAL,
                 .is_untyped = ELF64_ST_TYPE(symbol.info) == STT_NOTYPE,
             };
     }
+}
+
+static bool make_room(struct symtab *symtab, size_t count)
+{
+    if (symtab->entries.items)
+        return VECTOR_RESERVE(&symtab->entries, count);
+    /* Many symbols are undefined, or name files and sections. */
+    const size_t size = count * sizeof(struct symtab_entry);
+    symtab->entries.items = bulk_alloc(size, size / 3 * 2);
+    symtab->entries.capacity = symtab->entries.items ? count : 0;
+    return symtab->entries.items;
 }
 
 bool symtab_add(struct symtab *symtab, const struct elf_file *file, uint32_t type)
@@ -57,8 +69,7 @@ bool symtab_add(struct symtab *symtab, const struct elf_file *file, uint32_t typ
     if (!strings || symtab->source_count == ARRAY_COUNT(symtab->sources))
         return false;
     const size_t entry_bytes = elf_symbol_bytes(file);
-    if (table->size / entry_bytes > MOST_SYMBOLS ||
-        !VECTOR_RESERVE(&symtab->entries, table->size / entry_bytes))
+    if (table->size / entry_bytes > MOST_SYMBOLS || !make_room(symtab, table->size / entry_bytes))
         return false;
     if (table->bytes || section_is_compressed(table)) {
         add_entries(symtab, file, section_read_all(table));
@@ -183,12 +194,13 @@ static bool make_match(struct symtab *symtab, const struct symtab_entry *entry, 
 static uint64_t label_limit(const struct symtab *symtab, const struct symtab_entry *entry)
 {
     const struct symtab_source *source = &symtab->sources[entry->source];
-    if (entry->size || !source->is_complete || entry->section_index >= source->file->sections.count)
-        return 0;
-    const struct section *section = &source->file->sections.items[entry->section_index];
     /* ARM's "$x" and "$d" only tell code from data. */
-    const bool is_code = (section->flags & SHF_EXECINSTR) && name_of(symtab, entry)[0] != '$';
-    return is_code ? section->addr + section->size : 0;
+    if (entry->size || !source->is_complete || name_of(symtab, entry)[0] == '$')
+        return 0;
+    VECTOR_FOR_EACH (section, &source->file->sections)
+        if ((section->flags & SHF_EXECINSTR) && range_contains(section->addr, section->size, entry->start, 1))
+            return section->addr + section->size;
+    return 0;
 }
 
 static bool find_label(struct symtab *symtab, uint64_t addr, size_t first, size_t end,
@@ -202,11 +214,11 @@ static bool find_label(struct symtab *symtab, uint64_t addr, size_t first, size_
         else
             above = MIN(above, entries[i].start);
     }
-    struct search search = {.addr = addr};
-    for (size_t i = first; i < end; i++) {
+    struct search search = {0};
+    for (size_t i = first, tried = 0; i < end; i++) {
         if (entries[i].start == below && entries[i].size)
             return false;
-        if (entries[i].start == below && addr < label_limit(symtab, &entries[i]))
+        if (entries[i].start == below && tried++ < MOST_LABELS && addr < label_limit(symtab, &entries[i]))
             consider(symtab, &search, &entries[i]);
     }
     if (!search.best || !make_match(symtab, search.best, ret))
@@ -223,7 +235,7 @@ bool symtab_find(struct symtab *symtab, uint64_t addr, struct symtab_match *ret)
     size_t first, end;
     narrow(symtab, addr, &first, &end);
     const struct symtab_entry *entries = symtab->entries.items;
-    struct search search = {.addr = addr};
+    struct search search = {0};
     for (size_t i = first; i < end; i++)
         if (addr - entries[i].start < entries[i].size && entries[i].start <= addr)
             consider(symtab, &search, &entries[i]);
