@@ -113,8 +113,10 @@ static const struct module *load_module(struct module_map *map, const struct map
             return NULL;
         return add_module(map, image, span_of_segments(image->file, bias, map->snapshot->page_bytes));
     }
-    /* With neither the file nor its headers, only code is taken for a module, and offsets are a guess. */
-    if (!(mapping->flags & MAPPING_EXEC) || map->snapshot->origin == SNAPSHOT_LIVE)
+    /* With neither the file nor its headers, offsets are a guess, and so is whether it was a module at all.
+     */
+    if (map->snapshot->origin == SNAPSHOT_LIVE ||
+        !((mapping->flags & MAPPING_EXEC) || mapped->is_executable || strstr(mapping->name, ".so")))
         return NULL;
     const uint64_t base = mapped->header_addr ? mapped->header_addr : mapping->start - mapping->offset;
     return add_module(map, image, (struct module_span){.start = base, .end = mapping->end, .bias = base});
@@ -335,8 +337,10 @@ bool module_is_code(struct module_map *map, uint64_t addr)
     /* Only a core can lack a mapping, or its permissions. */
     if (map->snapshot->origin == SNAPSHOT_LIVE || (mapping && (mapping->flags & MAPPING_WRITE)))
         return false;
-    const struct segment *segment = segment_at(module_find(map, addr), addr);
-    return segment && (segment->flags & PF_X);
+    const struct module *module = module_find(map, addr);
+    const struct segment *segment = segment_at(module, addr);
+    return segment ? segment->flags & PF_X
+                   : module && !module->image->file && mapping && mapping->dumped_bytes == 0;
 }
 
 Dwarf_Frame *module_cfi_frame(const struct module *module, uint64_t addr)
