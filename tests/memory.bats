@@ -12,9 +12,9 @@ hoard() {
     park "$BATS_FILE_TMPDIR/hoarder" "$@"
 }
 
-# address_of NAME: what the target printed for it.
+# address_of NAME [OFFSET]: what the target printed for it.
 address_of() {
-    awk -v name="$1" '$1 == name { print $2; exit }' "$OUTPUT"
+    printf '%#x' $(($(awk -v name="$1" '$1 == name { print $2; exit }' "$OUTPUT") + ${2:-0}))
 }
 
 # kernel_total FIELD: its sum over smaps, in bytes.
@@ -60,6 +60,14 @@ leak() {
     kind_is mapped-file ".size == 16 * $MIB and (.names[0].name | endswith(\"/shared.data\"))"
     kind_is deleted-file ".size == 4 * $MIB"
     kind_is shared-memory ".size == 6 * $MIB and .rss == .size"
+}
+
+@test "huge pages are a kind of their own" {
+    hoard
+    grep -q anon_hugepage "/proc/$PID/maps" || skip "the kernel has no huge pages"
+    report --memory "$PID"
+    kind_is huge-pages ".size >= 2 * $MIB and .rss == 0"
+    holds '.memory | .core.bits["private-huge"].size == .kinds["huge-pages"].size'
 }
 
 @test "the table is largest first with bars, and sentences explain the gap" {
@@ -109,7 +117,7 @@ leak() {
 @test "the size of a core is predicted within 0.5% under any filter" {
     need_kernel_cores
     local mask actual
-    for mask in 0x33 0x0 0x1 0x2 0x4 0x8 0x10 0x1ff; do
+    for mask in 0x33 0x0 0x1 0x2 0x4 0x8 0x10 0x20 0x1ff; do
         hoard
         report --memory --filter "$mask" "$PID"
         echo "$mask" >"/proc/$PID/coredump_filter"
@@ -222,7 +230,7 @@ leak() {
     holds '.address.stack as $place | .threads[] | select(.tid == $place.tid) | .frames[$place.frame].function == "work"'
     run -0 snapstack --address "$(address_of local)" "$PID"
     [[ $output =~ thread\ [0-9]+,\ frame\ \#[0-9]+,\ work\ at ]]
-    report --address $(($(address_of local) - 65536)) "$PID"
+    report --address "$(address_of local -65536)" "$PID"
     holds '.address.stack.place == "unused"'
 }
 
@@ -231,7 +239,7 @@ leak() {
     report --address "$(address_of sparse)" "$PID"
     holds '.address | .resident and .mapping.kind == "anonymous"'
     for _ in 1 2; do
-        report --address $(($(address_of sparse) + 20 * MIB)) "$PID"
+        report --address "$(address_of sparse $((20 * MIB)))" "$PID"
         holds '.address.resident == false'
     done
     report --address "$(address_of arena)" "$PID"

@@ -8,7 +8,7 @@
 /* Above a thread's outermost frame lie its TLS and its descriptor. */
 #define MOST_STACK_TOP_BYTES (256 * KIB)
 #define USUAL_STACK_BYTES (8 * MIB)
-#define MOST_PROGRAM_HEADERS 64
+#define ELF_HEADERS_BYTES 4096
 /* The kernel starts the heap at a random distance after the program, up to this. */
 #define MOST_HEAP_GAP_BYTES (GIB + 32 * MIB)
 
@@ -26,7 +26,7 @@ struct label {
     uint32_t thread_count;
     uint64_t lowest_sp;
     uint64_t highest_sp;
-    bool has_whole_stack; /* highest_sp is that of an outermost frame */
+    bool has_whole_stack; /* highest_sp is that of an outermost frame, and not a goroutine's */
 };
 
 struct survey {
@@ -77,14 +77,17 @@ static void claim_whole(struct survey *survey, size_t index, enum memory_kind ki
 static struct cursor peek(struct snapshot *snapshot, const struct mapping *mapping, uint64_t addr,
                           void *buffer, size_t size)
 {
-    const bool is_empty = mapping->usage && !mapping->usage->rss_bytes;
-    return cursor_over(buffer, is_empty ? 0 : snapshot_read(snapshot, addr, buffer, size));
+    struct reader *reader = snapshot->reader;
+    const bool is_absent = mapping->usage && !mapping->usage->swap_bytes &&
+                           (!mapping->usage->rss_bytes ||
+                            (reader->ops->is_resident && reader->ops->is_resident(reader, addr) == 0));
+    return cursor_over(buffer, is_absent ? 0 : snapshot_read(snapshot, addr, buffer, size));
 }
 
 /* Where the module whose ELF header starts this mapping ends, with its zeroed data; 0 if unknown. */
 static uint64_t find_module_end(struct snapshot *snapshot, const struct mapping *first)
 {
-    uint8_t bytes[sizeof(Elf64_Ehdr) + MOST_PROGRAM_HEADERS * sizeof(Elf64_Phdr)];
+    uint8_t bytes[ELF_HEADERS_BYTES];
     struct cursor elf = peek(snapshot, first, first->start, bytes, sizeof bytes);
     const size_t word = snapshot->arch->word_bytes;
     const bool is_64 = word == 8;
@@ -102,32 +105,33 @@ static uint64_t find_module_end(struct snapshot *snapshot, const struct mapping 
         cursor_seek(&header, 2 * word);
         const uint64_t addr = cursor_word(&header, word);
         cursor_seek(&header, 5 * word);
+        const uint64_t size = cursor_word(&header, word);
         low = MIN(low, align_down(addr, snapshot->page_bytes));
-        high = MAX(high, align_up(addr + cursor_word(&header, word), snapshot->page_bytes));
+        high = MAX(high, align_up(addr + size, snapshot->page_bytes));
     }
     return cursor_ok(&elf) && low < high ? first->start + (high - low) : 0;
 }
 
-/* Claims the run of mappings of one file, if it is a module, and returns the index after it. */
+/* Claims the mappings of the file that starts here, if it is a module, and returns the index after them. */
 static size_t claim_module(struct survey *survey, size_t first)
 {
     const struct mapping *const mappings = survey->mappings;
+    const struct mapping_usage *usage = mappings[first].usage;
     const char *name = mappings[first].name;
-    size_t end = first;
-    bool has_code = false;
-    for (; end < survey->count && strcmp(mappings[end].name, name) == 0; end++)
+    const bool may_be_elf = usage ? usage->flags & USAGE_FILE_HEADER : mappings[first].offset == 0;
+    const uint64_t module_end = may_be_elf ? find_module_end(survey->snapshot, &mappings[first]) : 0;
+    bool has_code = mappings[first].flags & MAPPING_EXEC;
+    size_t end = first + 1;
+    for (; end < survey->count && (!module_end || mappings[end].start < module_end); end++) {
+        if (strcmp(mappings[end].name, name) != 0 && !(module_end && is_free(survey, end)))
+            break;
         has_code |= mappings[end].flags & MAPPING_EXEC;
-    const bool is_one_mapping = end - first == 1;
+    }
     if (!has_code || (mappings[first].flags & MAPPING_SHARED))
         return end;
-    const uint64_t module_end =
-        mappings[first].offset ? 0 : find_module_end(survey->snapshot, &mappings[first]);
-    if (is_one_mapping && !module_end && !mappings[first].offset && survey->snapshot->origin == SNAPSHOT_LIVE)
-        return end;
-    for (size_t i = first; i < end; i++)
-        claim_whole(survey, i, mappings[i].flags & MAPPING_EXEC ? MEMORY_CODE : MEMORY_DATA);
-    for (size_t i = end; is_free(survey, i) && mappings[i].start < module_end; i++) {
-        claim(survey, i, MEMORY_DATA, 0, module_end);
+    for (size_t i = first; i < end; i++) {
+        claim(survey, i, mappings[i].flags & MAPPING_EXEC ? MEMORY_CODE : MEMORY_DATA, 0,
+              mapping_has_file(&mappings[i]) ? UINT64_MAX : module_end);
         survey->labels[i].name = name;
     }
     return end;
@@ -144,11 +148,11 @@ static void claim_modules(struct survey *survey)
 static void claim_heap_of_core(struct survey *survey)
 {
     size_t index = snapshot_mapping_index(survey->snapshot, snapshot_auxv(survey->snapshot, AT_ENTRY));
-    if (index >= survey->count || !survey->labels[index].claim_end)
+    if (index >= survey->count || !survey->labels[index].name)
         return;
-    const char *program = survey->mappings[index].name;
+    const char *program = survey->labels[index].name;
     while (index < survey->count && survey->labels[index].claim_end == survey->mappings[index].end &&
-           (survey->labels[index].name || strcmp(survey->mappings[index].name, program) == 0))
+           survey->labels[index].name == program)
         index++;
     if (!index || !is_free(survey, index) || !(survey->mappings[index].flags & MAPPING_WRITE))
         return;
@@ -227,9 +231,10 @@ static void mark_threads(struct survey *survey)
         const struct stack *stack = &thread->stack;
         if (registers_has(&thread->registers, sp))
             mark_stack_use(survey, thread, thread->registers.values[sp], false);
-        if (stack->frames.count)
-            mark_stack_use(survey, thread, stack->frames.items[stack->frames.count - 1].sp,
-                           stack->end == STACK_END_COMPLETE);
+        const struct frame *last = stack->frames.count ? &stack->frames.items[stack->frames.count - 1] : NULL;
+        if (last)
+            mark_stack_use(survey, thread, last->sp,
+                           stack->end == STACK_END_COMPLETE && last->method != FRAME_GO);
     }
 }
 
@@ -259,7 +264,7 @@ static void claim_thread_stack(struct survey *survey, size_t index)
     const struct mapping *mapping = &survey->mappings[index];
     struct label *label = &survey->labels[index];
     const bool ends_at_top = mapping->end - label->highest_sp <= MOST_STACK_TOP_BYTES;
-    if (!ends_at_top && !guard_bytes(survey, index))
+    if (!(ends_at_top && label->has_whole_stack) && !guard_bytes(survey, index))
         return;
     if (ends_at_top || !label->has_whole_stack) {
         claim_stack(survey, index, MEMORY_THREAD_STACK, mapping->end);
@@ -273,6 +278,12 @@ static void claim_thread_stack(struct survey *survey, size_t index)
 
 static void claim_stacks(struct survey *survey)
 {
+    /* A core does not label the main stack, but the kernel put the program's name on it. */
+    const struct mapping *main_stack =
+        snapshot_find_mapping(survey->snapshot, snapshot_auxv(survey->snapshot, AT_EXECFN));
+    if (main_stack && is_free(survey, (size_t)(main_stack - survey->mappings)))
+        claim_whole(survey, (size_t)(main_stack - survey->mappings), MEMORY_THREAD_STACK);
+
     CLEANUP(table_free) struct table stack_sizes = {0};
     const uint64_t usual_bytes = USUAL_STACK_BYTES;
     table_intern(&stack_sizes, &usual_bytes, sizeof usual_bytes, 0, NULL);

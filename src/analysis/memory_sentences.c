@@ -98,7 +98,7 @@ static void explain_cgroup(struct writer *writer, const struct process_usage *us
         phrase(writer,
                "Its cgroup (v%ju) uses %s %s; %s of that is file cache that can be dropped.%s A cgroup "
                "counts the pages that its processes have touched, not what they have mapped, so its "
-               "limit never refuses an allocation.",
+               "limit never refuses an allocation: at the limit the kernel reclaims, and then kills.",
                (uintmax_t)usage->cgroup_version, units_bytes(usage->cgroup_used_bytes).text, standing,
                units_bytes(usage->cgroup_cache_bytes).text, throttle));
 }

@@ -8,7 +8,7 @@
 #define AMOUNT_COLUMNS 9
 #define BAR_COLUMNS 10
 #define SENTENCE_COLUMNS 100
-#define MOST_NAMES 3
+#define MOST_NAMES 4
 #define MOST_CHANGES 12
 /* A name gets a row if it is at least one part in this many of the size or the RSS. */
 #define NAME_SHARE 200
@@ -94,7 +94,7 @@ static bool is_notable(const struct memory_report *report, const struct memory_s
 
 static void write_names(struct sink *sink, const struct memory_report *report, const struct memory_sum *kind)
 {
-    const size_t most = kind->kind == MEMORY_NAMED ? 4 * MOST_NAMES : MOST_NAMES;
+    const size_t most = kind->kind == MEMORY_NAMED ? 3 * MOST_NAMES : MOST_NAMES;
     size_t shown = 0;
     for (size_t i = 0; i < kind->name_count && shown < most; i++) {
         const struct memory_sum *sum = &kind->names[i];
@@ -113,8 +113,8 @@ static void write_names(struct sink *sink, const struct memory_report *report, c
 
 static void write_kinds(struct sink *sink, const struct memory_report *report)
 {
-    write_headings(sink, report, LABEL_COLUMNS + 7, "kind                            count");
-    text_print(sink, STYLE_FAINT, "  %s\n", report->is_known[MEASURE_RSS] ? "resident" : "share");
+    write_headings(sink, report, LABEL_COLUMNS + 7, "kind                         mappings");
+    text_print(sink, STYLE_FAINT, "  %s\n", report->is_known[MEASURE_RSS] ? "resident" : "dumped");
     for (const struct memory_sum *kind = report->kinds; kind < report->kinds + report->kind_count; kind++) {
         write_sum(sink, report, kind, memory_kind_names[kind->kind].many, STYLE_PLAIN);
         write_names(sink, report, kind);

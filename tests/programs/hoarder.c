@@ -79,6 +79,9 @@ static void map_every_kind(void)
     map("shared-file", 9 * MIB, READ_WRITE, MAP_SHARED, make_file("shared.data", 9 * MIB));
     map("deleted", 4 * MIB, PROT_READ, MAP_PRIVATE, make_file("deleted.data", 4 * MIB));
     unlink("deleted.data");
+    /* Without a reservation this needs no huge pages to be set aside. */
+    tell("huge",
+         mmap(NULL, 2 * MIB, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | MAP_NORESERVE, -1, 0));
 }
 
 static void map_many(size_t count)
