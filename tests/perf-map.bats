@@ -73,10 +73,11 @@ is_named() {
 @test "a core is named from the map that its process left, also under --sysroot" {
     generate
     echo "$CODE 20 left behind" >"$MAP"
+    mkdir -p root/tmp
+    awk '$6 ~ /^\// { print $6 }' "/proc/$PID/maps" | sort -u | xargs cp --parents -t root
     dump_core
     report --core "$CORE"
     is_named '"left behind"'
-    mkdir -p root/tmp
     mv "$MAP" root/tmp
     report --core "$CORE" --sysroot root
     is_named '"left behind"'

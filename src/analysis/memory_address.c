@@ -50,7 +50,7 @@ static bool find_frame(const struct arch *arch, const struct thread *thread, str
 static void find_stack_place(const struct snapshot *snapshot, struct address_report *report)
 {
     VECTOR_FOR_EACH (thread, &snapshot->threads)
-        if (find_frame(snapshot->arch, *thread, report))
+        if (!(*thread)->has_exited && find_frame(snapshot->arch, *thread, report))
             return;
     const struct memory_part *part = report->part;
     if (part->thread_count != 1 || (part->kind != MEMORY_THREAD_STACK && part->kind != MEMORY_STACK_GUARD))

@@ -229,6 +229,8 @@ static void mark_threads(struct survey *survey)
     VECTOR_FOR_EACH (entry, &survey->snapshot->threads) {
         const struct thread *thread = *entry;
         const struct stack *stack = &thread->stack;
+        if (thread->has_exited)
+            continue;
         if (registers_has(&thread->registers, sp))
             mark_stack_use(survey, thread, thread->registers.values[sp], false);
         const struct frame *last = stack->frames.count ? &stack->frames.items[stack->frames.count - 1] : NULL;

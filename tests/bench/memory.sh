@@ -7,7 +7,7 @@ heading "Memory"
 build hoarder.c
 for count in 10000 60000; do
     park ./hoarder "$count"
-    race "table of $count mappings" "--memory --no-source $PID" "pmap -X" "pmap -X $PID" "cat smaps" "cat /proc/$PID/smaps"
+    race "table of $count mappings" "--memory $PID" "pmap -X" "pmap -X $PID" "cat smaps" "cat /proc/$PID/smaps"
     end_targets
 done
 
