@@ -75,7 +75,7 @@ leak() {
     run -0 snapstack --memory "$PID"
     [[ $output =~ untouched\ reservations[^$'\n']*\.{10}$'\n'\ +malloc\ arenas ]]
     [[ $output =~ shared\ memory[^$'\n']*\#{10} ]]
-    contains "$(tr -s '\n ' ' ' <<<"$output")" "chiefly 512 MiB in untouched reservations and 192 MiB in malloc arenas"
+    contains "$(tr -s '\n ' ' ' <<<"$output")" "chiefly 520 MiB in untouched reservations and 192 MiB in malloc arenas"
 }
 
 @test "--no-group lists every mapping, with the thread of each stack" {
@@ -202,7 +202,7 @@ leak() {
     dump_core
     report --since before.zst --core "$CORE"
     holds ".memory.growth | .rss == null and .size == 76 * $MIB and .threads == 1"
-    holds ".memory.growth.kinds | .anonymous.size == 12 * $MIB and .untouched == null and .heap == null"
+    holds ".memory.growth.kinds | .anonymous.size == 12 * $MIB and (del(.[\"thread-stack\", \"other-stack\"]) | keys) == [\"anonymous\", \"malloc-arena\"]"
 }
 
 @test "growth since another process is matched by name" {

@@ -161,6 +161,16 @@ static void claim_heap_of_core(struct survey *survey)
         claim_whole(survey, index, MEMORY_HEAP);
 }
 
+/* Nor does it label the kernel's clock pages, which lie just below the vDSO. */
+static void claim_clock_pages_of_core(struct survey *survey)
+{
+    size_t index = snapshot_mapping_index(survey->snapshot, snapshot_auxv(survey->snapshot, AT_SYSINFO_EHDR));
+    for (int left = 2; left > 0 && follows_directly(survey, index) && is_free(survey, index - 1) &&
+                       survey->mappings[index - 1].flags == MAPPING_READ;
+         left--)
+        claim_whole(survey, --index, MEMORY_KERNEL);
+}
+
 /* Each of an arena's heaps begins with glibc's heap_info: its arena, the heap before it, and two sizes. */
 static bool is_arena_heap(struct snapshot *snapshot, const struct mapping *mapping, uint64_t addr,
                           uint64_t heap_bytes)
@@ -421,8 +431,10 @@ const struct memory_part *memory_find_parts(struct snapshot *snapshot, const uin
     claim_modules(&survey);
     claim_arenas(&survey);
     claim_stacks(&survey);
-    if (snapshot->usage.size_bytes == UNKNOWN_AMOUNT)
+    if (snapshot->usage.size_bytes == UNKNOWN_AMOUNT) {
         claim_heap_of_core(&survey);
+        claim_clock_pages_of_core(&survey);
+    }
 
     *count = survey.count;
     for (size_t i = 0; i < survey.count; i++)

@@ -111,7 +111,9 @@ static uint64_t apply_rule(const struct mapping *mapping, const struct mapping_u
         const bool has_no_link = (mapping->flags & MAPPING_DELETED) || mapping->name[0] == '[';
         return selects(mask, has_no_link ? FILTER_SHARED_ANONYMOUS : FILTER_SHARED_FILE) ? whole : 0;
     }
-    if ((usage->anonymous_bytes || usage->swap_bytes) && selects(mask, FILTER_PRIVATE_ANONYMOUS))
+    const bool is_written =
+        usage->anonymous_bytes || usage->swap_bytes || (usage->flags & USAGE_ONCE_WRITTEN);
+    if (is_written && selects(mask, FILTER_PRIVATE_ANONYMOUS))
         return whole;
     if (!mapping_has_file(mapping) && !mapping->inode)
         return 0;

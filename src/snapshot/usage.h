@@ -14,6 +14,10 @@ enum usage_flag {
     /* The start of an ELF or executable file, of which a core keeps one page. */
     USAGE_FILE_HEADER = 1 << 5,
     USAGE_PREFERS_HUGE = 1 << 6, /* transparent huge pages were asked for */
+    USAGE_NO_RESERVE = 1 << 7,   /* MAP_NORESERVE */
+    USAGE_DONT_FORK = 1 << 8,
+    /* It has no pages now, but there are signs that it had, and so a core would hold it. */
+    USAGE_ONCE_WRITTEN = 1 << 9,
 };
 
 /* What smaps says of one mapping. */

@@ -67,8 +67,20 @@ static void *end_at_once(void *unused)
     return unused;
 }
 
+/* As V8 does with its code space. No page is left, yet a core holds it all. */
+static void use_and_give_back(char *reservation)
+{
+    for (size_t offset = 0; offset <= MIB; offset += MIB) {
+        mprotect(reservation + offset, PAGE, READ_WRITE);
+        reservation[offset] = 1;
+    }
+    mprotect(reservation, 2 * MIB, PROT_NONE);
+    madvise(reservation, 2 * MIB, MADV_DONTNEED);
+}
+
 static void map_every_kind(void)
 {
+    use_and_give_back(map("reused", 8 * MIB, PROT_NONE, MAP_PRIVATE | MAP_NORESERVE, -1));
     map("untouched", 512 * MIB, READ_WRITE, MAP_PRIVATE | MAP_NORESERVE, -1);
     memset(map("sparse", 24 * MIB, READ_WRITE, MAP_PRIVATE, -1), 1, 2 * MIB);
     char *secret = map("secret", 5 * MIB, READ_WRITE, MAP_PRIVATE, -1);

@@ -32,8 +32,8 @@ static const struct {
     char name[3];
     enum usage_flag flag;
 } flags[] = {
-    {"sh", USAGE_SHARED}, {"dd", USAGE_DONT_DUMP},    {"ht", USAGE_HUGETLB},
-    {"io", USAGE_DEVICE}, {"hg", USAGE_PREFERS_HUGE},
+    {"sh", USAGE_SHARED},       {"dd", USAGE_DONT_DUMP},  {"ht", USAGE_HUGETLB},   {"io", USAGE_DEVICE},
+    {"hg", USAGE_PREFERS_HUGE}, {"nr", USAGE_NO_RESERVE}, {"dc", USAGE_DONT_FORK},
 };
 
 static void parse_flags(struct cursor words, struct mapping_usage *usage)

@@ -71,6 +71,34 @@ static void add_file_flags(struct snapshot *snapshot)
     }
 }
 
+static bool continues_reservation(const struct mapping *mapping)
+{
+    const struct mapping *previous = mapping - 1;
+    return previous->end == mapping->start && previous->usage->flags == mapping->usage->flags &&
+           !mapping->inode && strcmp(previous->name, mapping->name) == 0;
+}
+
+static bool is_empty_reserve(const struct mapping *mapping)
+{
+    return !mapping->flags && (mapping->usage->flags & USAGE_NO_RESERVE) && !mapping->usage->rss_bytes;
+}
+
+/* A core holds every mapping that was ever written to, and smaps does not show that of one whose pages were
+ * given back. But the kernel would have merged two empty neighbours unless each had a past. Where a
+ * reservation has such a pair, as V8's code space does after a collection, what was given back has merged
+ * with the unused rest, and passed its past on. */
+static void mark_reused_reservations(struct snapshot *snapshot)
+{
+    const struct mapping *const mappings = snapshot->mappings.items;
+    for (size_t first = 0, end; first < snapshot->mappings.count; first = end) {
+        bool is_reused = false;
+        for (end = first + 1; end < snapshot->mappings.count && continues_reservation(&mappings[end]); end++)
+            is_reused |= is_empty_reserve(&mappings[end - 1]) && is_empty_reserve(&mappings[end]);
+        for (size_t i = first; is_reused && i < end; i++)
+            ((struct mapping_usage *)mappings[i].usage)->flags |= USAGE_ONCE_WRITTEN;
+    }
+}
+
 /* The notes of one thread in a core: its status, and each set of registers that this CPU has. */
 static uint64_t core_thread_bytes(const struct arch *arch)
 {
@@ -118,6 +146,7 @@ struct snapstack_error *usage_read(int proc_fd, struct snapshot *snapshot)
         return error_errno(errno, "cannot open /proc/%d/smaps", snapshot->pid);
     TRY(smaps_read(fd, snapshot));
     add_file_flags(snapshot);
+    mark_reused_reservations(snapshot);
     read_limits(proc_fd, &snapshot->usage);
     snapshot->usage.core_thread_bytes = core_thread_bytes(snapshot->arch);
     return NULL;
