@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # --memory, --since and --address.
+# shellcheck disable=SC2153 # the helpers set OUTPUT and CORE
 load helpers
 
 MIB=1048576

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Which perf maps are believed.
+# shellcheck disable=SC2153 # the helpers set OUTPUT and CORE
 load helpers
 
 setup_file() {

@@ -62,7 +62,8 @@ static bool read_line(struct jit_file *file, uint64_t offset, uint64_t addr, str
     struct jit_symbol symbol = {.may_be_cut = line.size == text.position};
     if (!parse_range(&line, &symbol) || !range_contains(symbol.start, symbol.size, addr, 1))
         return false;
-    while (cursor_left(&line) && strchr(" \t\r", line.bytes[line.size - 1]))
+    line = cursor_until(&line, '\r');
+    while (cursor_left(&line) && strchr(" \t", line.bytes[line.size - 1]))
         line.size--;
     symbol.name = cursor_copy(&line, arena);
     if (symbol.name)

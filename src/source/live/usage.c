@@ -94,8 +94,10 @@ static void mark_reused_reservations(struct snapshot *snapshot)
         bool is_reused = false;
         for (end = first + 1; end < snapshot->mappings.count && continues_reservation(&mappings[end]); end++)
             is_reused |= is_empty_reserve(&mappings[end - 1]) && is_empty_reserve(&mappings[end]);
+        /* Single pages are guards, which are never written. */
         for (size_t i = first; is_reused && i < end; i++)
-            ((struct mapping_usage *)mappings[i].usage)->flags |= USAGE_ONCE_WRITTEN;
+            if (mapping_size(&mappings[i]) > snapshot->page_bytes)
+                ((struct mapping_usage *)mappings[i].usage)->flags |= USAGE_ONCE_WRITTEN;
     }
 }
 
