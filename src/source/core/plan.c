@@ -11,10 +11,12 @@
 #define UNWALKED_BYTES (256 * KIB)
 /* A module's code follows its first page within this many mappings. */
 #define MODULE_MAPPING_COUNT 4
+#define ARENA_HEADER_WORDS 4
 
 struct planning {
     struct plan *plan;
     struct snapshot *snapshot;
+    touched_finder *find_touched;
     range_vector wanted;
 };
 
@@ -112,6 +114,28 @@ static uint64_t wanted_bytes(struct snapshot *snapshot, const struct mapping *ma
     return MAX(selected_bytes, starts_module(snapshot, mapping) ? MIN(4 * KIB, mapping_size(mapping)) : 0);
 }
 
+/* glibc's arenas are made of aligned heaps, each with a header that begins with the arena's address. A later
+ * account of the memory knows them by these headers. */
+static bool add_arena_headers(struct planning *planning, const struct mapping *mapping)
+{
+    const size_t word_bytes = planning->snapshot->arch->word_bytes;
+    const uint64_t heap_bytes = word_bytes == 8 ? 64 * MIB : MIB;
+    if (*mapping->name == '/' || !(mapping->flags & MAPPING_WRITE) ||
+        (mapping->usage && (mapping->usage->flags & USAGE_DONT_DUMP)))
+        return true;
+    CLEANUP(contents_free) struct contents contents = contents_of(planning->snapshot, planning->find_touched);
+    for (uint64_t addr = align_down(mapping->end - 1, heap_bytes); addr && addr >= mapping->start;
+         addr -= heap_bytes) {
+        uint64_t arena = 0;
+        contents_read(&contents, addr, (uint8_t *)&arena, word_bytes);
+        if (arena < heap_bytes || arena % heap_bytes == 0 || arena % heap_bytes > 16 * word_bytes)
+            break;
+        if (!VECTOR_PUSH(&planning->wanted, (struct range){addr, addr + ARENA_HEADER_WORDS * word_bytes}))
+            return false;
+    }
+    return true;
+}
+
 static bool choose(struct planning *planning, const uint32_t *filter)
 {
     struct snapshot *snapshot = planning->snapshot;
@@ -122,6 +146,8 @@ static bool choose(struct planning *planning, const uint32_t *filter)
     VECTOR_FOR_EACH (mapping, &snapshot->mappings) {
         const uint64_t size = wanted_bytes(snapshot, mapping, filter);
         if (size && !VECTOR_PUSH(&planning->wanted, (struct range){mapping->start, mapping->start + size}))
+            return false;
+        if (!add_arena_headers(planning, mapping))
             return false;
     }
     VECTOR_FOR_EACH (thread, &snapshot->threads)
@@ -175,8 +201,10 @@ static struct program_header next_load(const struct snapshot *snapshot, uint64_t
     while (*data != data_end && (*data)->end <= addr)
         ++*data;
     const struct range *next = *data;
-    if (next != data_end && next->start <= addr)
-        load.file_bytes = MIN(next++->end, end) - addr;
+    if (next != data_end && next->start <= addr) {
+        load.file_bytes = MIN(next->end, end) - addr;
+        next++;
+    }
     load.memory_bytes = (next != data_end ? MIN(next->start, end) : end) - addr;
     return load;
 }
@@ -197,7 +225,8 @@ static bool make_loads(struct plan *plan, const struct snapshot *snapshot, const
 
 bool plan_make(struct plan *plan, struct contents *contents, const uint32_t *filter)
 {
-    struct planning planning = {.plan = plan, .snapshot = contents->snapshot};
+    struct planning planning = {
+        .plan = plan, .snapshot = contents->snapshot, .find_touched = contents->find_touched};
     struct survey survey = {0};
     bool is_ok = choose(&planning, filter);
     VECTOR_FOR_EACH (range, &planning.wanted)
