@@ -60,7 +60,5 @@ struct snapstack_error *output_gdb(const struct report *report, struct sink *sin
         if (last && !write_thread(&lines, last, 1))
             return error_no_memory();
     }
-    /* stackcollapse-gdb counts a thread only when a blank line ends it. */
-    fputc('\n', sink->out);
     return NULL;
 }
