@@ -187,12 +187,13 @@ setup_file() {
 
 @test "a deadlock on std::mutex is shown at the program's line, optimised or not" {
     line=$(grep -n 'the second lock' "$TESTS/programs/throws.cpp" | cut -d: -f1)
+    lambda_line=$(grep -n "the lambda's lock" "$TESTS/programs/throws.cpp" | cut -d: -f1)
     for level in -O0 -O2; do
         COMPILER=g++ build throws.cpp "$level"
         park ./throws
         report "$PID"
         equals "$(query '[.deadlock_details[0].cycle[] | "\(.wants) \(.line)"] | sort | join(", ")')" \
-            "mutex shop::stock $line, mutex shop::till $line"
+            "mutex shop::stock $lambda_line, mutex shop::till $line"
     done
 }
 

@@ -7,7 +7,7 @@
 struct snapstack_error *diagnosis_examine(struct snapshot *snapshot, struct unwinder *unwinder,
                                           struct symbol_scope *symbols)
 {
-    wait_examine(snapshot, symbols);
+    wait_examine(snapshot, unwinder, symbols);
     TRY(deadlock_confirm(snapshot));
     crash_examine(snapshot, unwinder, symbols);
     return NULL;

@@ -55,15 +55,24 @@ size_t library_find_frame(const struct stack *stack, size_t start, size_t count,
     return SIZE_MAX;
 }
 
-static bool is_system_header(const char *file)
+/* What is linked statically, or comes from a template, can be told only by its name or its header. */
+static bool is_library_call(const struct source_call *call)
 {
-    return strstr(file, "/include/c++/") || strstr(file, "/bits/");
+    if (call->file && (strstr(call->file, "/include/c++/") ||
+                       (strstr(call->file, "/include/") && strstr(call->file, "/bits/"))))
+        return true;
+    return call->function &&
+           (library_name_is_among(call->raw_name,
+                                  NAMES("_ZSt*", "_ZNSt*", "_ZNKSt*", "_Unwind_*", "_int_*")) ||
+            library_name_is_among(call->function,
+                                  NAMES("__*", "std::*", "core::*", "rust_*", "pthread_*", "raise", "gsignal",
+                                        "abort", "malloc_printerr", "malloc", "free", "cfree")));
 }
 
 const struct source_call *library_own_call(const struct location *location)
 {
     for (size_t i = 0; i < location->call_count; i++)
-        if (location->calls[i].file && !is_system_header(location->calls[i].file))
+        if (!is_library_call(&location->calls[i]))
             return &location->calls[i];
     return location_function(location);
 }
@@ -71,16 +80,10 @@ const struct source_call *library_own_call(const struct location *location)
 static bool is_library_frame(const struct frame *frame)
 {
     const struct location *location = frame->location;
-    if (library_is_libc(location) || module_is_among(location, NAMES("[vdso]", "libstdc++.so", "libc++.so",
-                                                                     "libc++abi.so", "libgcc_s.so")))
-        return true;
-    /* What is linked statically, or comes from a template, can be told only by its name. */
-    const char *function = location_function(location)->function;
-    return function && (strncmp(function, "__", 2) == 0 ||
-                        library_name_is_among(library_plain_name(function),
-                                              NAMES("pthread_*", "raise", "gsignal", "abort", "std::*",
-                                                    "gthread_*", "Unwind_*", "malloc_printerr", "int_free*",
-                                                    "int_malloc", "malloc", "free", "cfree")));
+    return library_is_libc(location) ||
+           module_is_among(location,
+                           NAMES("[vdso]", "libstdc++.so", "libc++.so", "libc++abi.so", "libgcc_s.so")) ||
+           is_library_call(library_own_call(location));
 }
 
 size_t library_skip_frames(const struct stack *stack, size_t start)

@@ -21,8 +21,7 @@ bool library_name_is_among(const char *plain_name, const char *const *names);
 /* The first frame from start on that is the program's own, as far as can be told; start if there is none. */
 size_t library_skip_frames(const struct stack *stack, size_t start);
 
-/* The same place as the innermost call that has a source line and is not from a system header; or else the
- * function whose frame it is. */
+/* The innermost of a location's calls that is the program's own; or else the function whose frame it is. */
 const struct source_call *library_own_call(const struct location *location);
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -5,6 +5,7 @@
 #include "analysis/library_frames.h"
 #include "analysis/lock_layout.h"
 #include "symbol/symbol.h"
+#include "unwind/unwind.h"
 
 /* From the system call to the function that the program called. */
 #define MOST_LIBRARY_FRAMES 7
@@ -132,15 +133,13 @@ static struct wait wait_inside(struct lock_finder *finder, const char *kind, uin
 }
 
 /* Whether a lock is still in the same hands. */
-static bool is_still_held(struct lock_finder *finder, const struct futex *futex,
-                          const struct lock_state *state)
+static bool is_still_held(struct lock_finder *finder, const struct lock_state *state)
 {
     struct lock_state now;
-    return state->read(finder->snapshot, futex, &now) && now.owner == state->owner;
+    return state->read(finder->snapshot, &state->futex, &now) && now.owner == state->owner;
 }
 
-static const char *describe_absent_owner(struct lock_finder *finder, const struct futex *futex,
-                                         const struct lock_state *state)
+static const char *describe_absent_owner(struct lock_finder *finder, const struct lock_state *state)
 {
     struct arena *arena = &finder->snapshot->arena;
     struct reader *reader = finder->snapshot->reader;
@@ -148,7 +147,7 @@ static const char *describe_absent_owner(struct lock_finder *finder, const struc
     if (newcomer)
         return arena_printf(arena, ", held by thread %d", newcomer);
     /* It may have let go and ended since we read the lock. */
-    if (!is_still_held(finder, futex, state))
+    if (!is_still_held(finder, state))
         return "";
     if (state->is_shared)
         return arena_printf(arena, ", held by thread %d, which has exited or is in another process",
@@ -158,8 +157,7 @@ static const char *describe_absent_owner(struct lock_finder *finder, const struc
     return arena_printf(arena, ", held by thread %d, which has exited", state->owner);
 }
 
-static struct wait wait_for_lock(struct lock_finder *finder, const char *kind, const struct futex *futex,
-                                 const struct lock_state *state)
+static struct wait wait_for_lock(struct lock_finder *finder, const char *kind, const struct lock_state *state)
 {
     struct arena *arena = &finder->snapshot->arena;
     struct wait wait = {.lock = name_object(finder, kind, state->addr)};
@@ -169,7 +167,7 @@ static struct wait wait_for_lock(struct lock_finder *finder, const char *kind, c
         wait.owner_tid = owner->tid;
         holder = arena_printf(arena, ", held by thread %d", owner->tid);
     } else if (state->owner) {
-        holder = describe_absent_owner(finder, futex, state);
+        holder = describe_absent_owner(finder, state);
     } else if (state->has_readers) {
         holder = ", held for reading";
     }
@@ -206,10 +204,10 @@ static struct wait describe(struct lock_finder *finder, enum role role, const st
     const bool may_be_mutex = role == ROLE_MUTEX || role == ROLE_UNNAMED ||
                               (role == ROLE_CONDITION && futex->command != FUTEX_WAIT_BITSET);
     if (may_be_mutex && lock_layout_mutex(snapshot, futex, &state) && (role == ROLE_MUTEX || state.owner))
-        return wait_for_lock(finder, "mutex", futex, &state);
+        return wait_for_lock(finder, "mutex", &state);
     if ((role == ROLE_READ_LOCK && lock_layout_read_lock(snapshot, futex, &state)) ||
         (role == ROLE_WRITE_LOCK && lock_layout_write_lock(snapshot, futex, &state)))
-        return wait_for_lock(finder, "rwlock", futex, &state);
+        return wait_for_lock(finder, "rwlock", &state);
     const struct thread *joined =
         role == ROLE_JOIN || role == ROLE_UNNAMED ? find_joined(finder, futex) : NULL;
     if (joined || role == ROLE_JOIN)
@@ -244,9 +242,45 @@ static bool has_got_the_lock(struct lock_finder *finder, const struct thread *th
            (reader->ops->is_unmoved && !reader->ops->is_unmoved(reader, thread));
 }
 
-struct wait lock_examine(struct lock_finder *finder, const struct thread *thread)
+/* The frame of the C library that has the futex among its locals, or 0. */
+static size_t frame_holding(const struct stack *stack, const struct futex *futex)
 {
-    const uint64_t *args = thread->call.args;
+    for (size_t i = 1; i + 1 < MIN(stack->frames.count, MOST_LIBRARY_FRAMES); i++)
+        if (futex->addr >= stack->frames.items[i].sp && futex->addr < stack->frames.items[i + 1].sp)
+            return library_skip_frames(stack, 0) > i ? i : 0;
+    return 0;
+}
+
+/* The kernel refuses a priority-inheriting mutex whose owner has exited, or that would close a cycle. The C
+ * library then sleeps for good on a local variable, with the mutex still in one of its registers. */
+static bool find_refused_mutex(struct lock_finder *finder, struct thread *thread, const struct futex *dummy,
+                               struct wait *ret)
+{
+    const struct arch *arch = finder->snapshot->arch;
+    const size_t frame_index = dummy->value == 0 ? frame_holding(&thread->stack, dummy) : 0;
+    struct registers registers;
+    if (!frame_index || !unwind_registers_at(finder->unwinder, thread, frame_index, &registers))
+        return false;
+    /* A caller may have left there a mutex that the thread holds, so one of its own is the last resort. */
+    struct lock_state own = {0}, other = {0}, state;
+    for (int i = 0; i < arch->register_count; i++) {
+        if (!(arch->callee_saved & registers.known & REGISTER_BIT(i)) ||
+            !lock_layout_refused_mutex(finder->snapshot, registers.values[i], &state))
+            continue;
+        struct lock_state *slot = find_by_inner_tid(finder, state.owner) == thread ? &own : &other;
+        if (slot->owner && slot->addr != state.addr)
+            return false;
+        *slot = state;
+    }
+    if (own.owner || other.owner)
+        *ret = wait_for_lock(finder, "mutex", other.owner ? &other : &own);
+    return own.owner || other.owner;
+}
+
+struct wait lock_examine(struct lock_finder *finder, struct thread *thread)
+{
+    const struct system_call call = thread->call;
+    const uint64_t *args = call.args;
     const struct futex futex = {args[0], (uint32_t)args[1] & FUTEX_CMD_MASK, (uint32_t)args[2],
                                 !(args[1] & FUTEX_PRIVATE_FLAG)};
     if (futex.command != FUTEX_WAIT && futex.command != FUTEX_WAIT_BITSET &&
@@ -260,7 +294,8 @@ struct wait lock_examine(struct lock_finder *finder, const struct thread *thread
     struct wait *known = table_intern(&finder->waits, key, sizeof key, sizeof *known, &is_new);
     if (!known)
         return (struct wait){0};
-    if (is_new)
+    const bool may_be_refused = role == ROLE_MUTEX || role == ROLE_UNNAMED;
+    if (is_new && !(may_be_refused && find_refused_mutex(finder, thread, &futex, known)))
         *known = describe(finder, role, &futex);
 
     struct wait wait = *known;

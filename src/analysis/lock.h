@@ -7,10 +7,12 @@
 #include "snapshot/snapshot.h"
 
 struct symbol_scope;
+struct unwinder;
 
-/* Set the first two, and leave the rest zero. */
+/* Set the first three, and leave the rest zero. */
 struct lock_finder {
     struct snapshot *snapshot;
+    struct unwinder *unwinder;
     struct symbol_scope *symbols;
     struct table roles;   /* by location */
     struct table waits;   /* by futex and role */
@@ -20,7 +22,7 @@ struct lock_finder {
 void lock_finder_free(struct lock_finder *finder);
 
 /* The wait of a thread whose system call has futex's arguments. */
-struct wait lock_examine(struct lock_finder *finder, const struct thread *thread);
+struct wait lock_examine(struct lock_finder *finder, struct thread *thread);
 
 /* Whether the thread's frames name one of the C library's ways to wait on a futex. */
 bool lock_is_library_wait(struct lock_finder *finder, const struct thread *thread);

@@ -19,6 +19,7 @@ enum {
     GLIBC_RWLOCK_WRITE_LOCKED = 2,
     GLIBC_RWLOCK_READER_SHIFT = 3,
 
+    MUSL_TYPE_INHERIT = 8,
     MUSL_TYPE_RECORDS_OWNER = 15,
     MUSL_TYPE_SHARED = 128,
 };
@@ -59,7 +60,8 @@ static bool read_glibc_mutex(struct snapshot *snapshot, const struct futex *fute
                                GLIBC_KIND_SHARED | GLIBC_KIND_ELISION;
     if ((kind & ~all_kinds) || futex_inherits_priority(futex) != !!(kind & GLIBC_KIND_INHERIT))
         return false;
-    *ret = (struct lock_state){futex->addr, .is_shared = kind & GLIBC_KIND_SHARED, .read = read_glibc_mutex};
+    *ret = (struct lock_state){futex->addr, .is_shared = kind & GLIBC_KIND_SHARED, .futex = *futex,
+                               .read = read_glibc_mutex};
     if (kind & (GLIBC_KIND_ROBUST | GLIBC_KIND_INHERIT)) {
         ret->owner = as_tid(mutex.at[LOCK] & FUTEX_TID_MASK);
         return futex_inherits_priority(futex) || (futex->value & FUTEX_WAITERS);
@@ -76,12 +78,14 @@ static bool read_musl_mutex(struct snapshot *snapshot, const struct futex *futex
     struct fields mutex;
     if (!(futex->value & FUTEX_WAITERS || futex_inherits_priority(futex)) ||
         !read_fields(snapshot, addr, FIELD_COUNT, &mutex) ||
-        mutex.at[TYPE] & ~(MUSL_TYPE_RECORDS_OWNER | MUSL_TYPE_SHARED))
+        mutex.at[TYPE] & ~(MUSL_TYPE_RECORDS_OWNER | MUSL_TYPE_SHARED) ||
+        futex_inherits_priority(futex) != !!(mutex.at[TYPE] & MUSL_TYPE_INHERIT))
         return false;
     *ret = (struct lock_state){
         .addr = addr,
         .owner = mutex.at[TYPE] & MUSL_TYPE_RECORDS_OWNER ? as_tid(mutex.at[LOCK] & FUTEX_TID_MASK) : 0,
         .is_shared = mutex.at[TYPE] & MUSL_TYPE_SHARED,
+        .futex = *futex,
         .read = read_musl_mutex,
     };
     return true;
@@ -94,6 +98,19 @@ bool lock_layout_mutex(struct snapshot *snapshot, const struct futex *futex, str
     const bool may_be_musl = (futex->addr - sizeof(uint32_t)) % snapshot->arch->word_bytes == 0;
     return (may_be_glibc && read_glibc_mutex(snapshot, futex, ret)) ||
            (may_be_musl && read_musl_mutex(snapshot, futex, ret));
+}
+
+bool lock_layout_refused_mutex(struct snapshot *snapshot, uint64_t addr, struct lock_state *ret)
+{
+    /* The futex is glibc's first field, and musl's second. */
+    for (uint64_t offset = 0; offset <= sizeof(uint32_t); offset += sizeof(uint32_t)) {
+        const struct futex futex = {addr + offset, FUTEX_LOCK_PI};
+        struct fields word;
+        if (read_fields(snapshot, futex.addr, 1, &word) && word.at[0] & FUTEX_WAITERS &&
+            lock_layout_mutex(snapshot, &futex, ret) && ret->addr == addr && ret->owner)
+            return true;
+    }
+    return false;
 }
 
 enum { RWLOCK_READERS, RWLOCK_PHASE_FUTEX = 2, RWLOCK_WRITERS_FUTEX, RWLOCK_FIELD_COUNT = 8 };
@@ -109,7 +126,8 @@ static bool read_rwlock(struct snapshot *snapshot, const struct futex *futex, si
         *ret = (struct lock_state){futex->addr, .has_readers = futex->value != UINT32_MAX};
         return true;
     }
-    *ret = (struct lock_state){futex->addr - futex_field * sizeof(uint32_t), .is_shared = futex->is_shared};
+    *ret = (struct lock_state){futex->addr - futex_field * sizeof(uint32_t), .is_shared = futex->is_shared,
+                               .futex = *futex};
     struct fields lock;
     if (!read_fields(snapshot, ret->addr, RWLOCK_FIELD_COUNT, &lock))
         return false;

@@ -19,13 +19,17 @@ struct lock_state {
     pid_t owner;      /* in the target's PID namespace; 0 if there is none, or the library does not tell */
     bool is_shared;   /* with other processes */
     bool has_readers; /* and so no owner */
-    bool (*read)(struct snapshot *snapshot, const struct futex *futex, struct lock_state *ret); /* again */
+    /* To read it again. */
+    struct futex futex;
+    bool (*read)(struct snapshot *snapshot, const struct futex *futex, struct lock_state *ret);
 };
 
 /* False if the call and the memory do not fit such a lock. */
 bool lock_layout_mutex(struct snapshot *snapshot, const struct futex *futex, struct lock_state *ret);
 bool lock_layout_read_lock(struct snapshot *snapshot, const struct futex *futex, struct lock_state *ret);
 bool lock_layout_write_lock(struct snapshot *snapshot, const struct futex *futex, struct lock_state *ret);
+/* Whether addr is a held priority-inheriting mutex that a thread has asked the kernel for. */
+bool lock_layout_refused_mutex(struct snapshot *snapshot, uint64_t addr, struct lock_state *ret);
 bool lock_layout_is_semaphore(struct snapshot *snapshot, const struct futex *futex);
 
 /* The ids that the joined thread may have, or 0. lock_layout_is_record_of tells which is right. */

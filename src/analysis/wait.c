@@ -337,11 +337,10 @@ static void examination_free(struct examination *examination)
     table_free(&examination->phrases);
 }
 
-void wait_examine(struct snapshot *snapshot, struct symbol_scope *symbols)
+void wait_examine(struct snapshot *snapshot, struct unwinder *unwinder, struct symbol_scope *symbols)
 {
     CLEANUP(examination_free)
-    struct examination examination = {.snapshot = snapshot,
-                                      .locks = {.snapshot = snapshot, .symbols = symbols}};
+    struct examination examination = {.snapshot = snapshot, .locks = {snapshot, unwinder, symbols}};
     const struct fault_memory memory = {read_code, symbols};
     VECTOR_FOR_EACH (each, &snapshot->threads) {
         struct thread *thread = *each;

@@ -4,6 +4,7 @@
 #include "snapshot/snapshot.h"
 
 struct symbol_scope;
+struct unwinder;
 
 /* Fills in each thread's wait, but for is_confirmed; and its system call, where the source could not. */
-void wait_examine(struct snapshot *snapshot, struct symbol_scope *symbols);
+void wait_examine(struct snapshot *snapshot, struct unwinder *unwinder, struct symbol_scope *symbols);

@@ -52,7 +52,12 @@ int main(int argc, char **argv)
     if (mode == "terminate")
         std::terminate();
     std::thread(lock_both, &shop::stock, &shop::till).detach();
-    std::thread(lock_both, &shop::till, &shop::stock).detach();
+    std::thread([] {
+        const std::lock_guard<std::mutex> outer(shop::till);
+        for (holding++; holding < 2;)
+            usleep(1000);
+        const std::lock_guard<std::mutex> inner(shop::stock); // the lambda's lock
+    }).detach();
     while (holding < 2)
         usleep(1000);
     park();
