@@ -143,7 +143,7 @@ static const char *describe_absent_owner(struct lock_finder *finder, const struc
 {
     struct arena *arena = &finder->snapshot->arena;
     struct reader *reader = finder->snapshot->reader;
-    const pid_t newcomer = reader ? 0 : 1;
+    const pid_t newcomer = reader->ops->find_thread ? reader->ops->find_thread(reader, state->owner) : 0;
     if (newcomer)
         return arena_printf(arena, ", held by thread %d", newcomer);
     /* It may have let go and ended since we read the lock. */

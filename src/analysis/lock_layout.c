@@ -102,12 +102,14 @@ bool lock_layout_mutex(struct snapshot *snapshot, const struct futex *futex, str
 
 bool lock_layout_refused_mutex(struct snapshot *snapshot, uint64_t addr, struct lock_state *ret)
 {
-    /* The futex is glibc's first field, and musl's second. */
-    for (uint64_t offset = 0; offset <= sizeof(uint32_t); offset += sizeof(uint32_t)) {
-        const struct futex futex = {addr + offset, FUTEX_LOCK_PI};
+    /* The compiler may have kept the address of any field. The futex is glibc's first, and musl's second. */
+    const uint64_t first_field = addr - (snapshot->arch->word_bytes == 4 ? 20 : 32);
+    for (uint64_t at = addr + sizeof(uint32_t); at >= first_field && at >= sizeof(uint32_t);
+         at -= sizeof(uint32_t)) {
         struct fields word;
-        if (read_fields(snapshot, futex.addr, 1, &word) && word.at[0] & FUTEX_WAITERS &&
-            lock_layout_mutex(snapshot, &futex, ret) && ret->addr == addr && ret->owner)
+        if (read_fields(snapshot, at, 1, &word) && word.at[0] & FUTEX_WAITERS &&
+            lock_layout_mutex(snapshot, &(struct futex){at, FUTEX_LOCK_PI}, ret) && ret->addr <= addr &&
+            ret->owner)
             return true;
     }
     return false;

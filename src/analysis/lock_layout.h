@@ -28,7 +28,7 @@ struct lock_state {
 bool lock_layout_mutex(struct snapshot *snapshot, const struct futex *futex, struct lock_state *ret);
 bool lock_layout_read_lock(struct snapshot *snapshot, const struct futex *futex, struct lock_state *ret);
 bool lock_layout_write_lock(struct snapshot *snapshot, const struct futex *futex, struct lock_state *ret);
-/* Whether addr is a held priority-inheriting mutex that a thread has asked the kernel for. */
+/* Whether addr is in a held priority-inheriting mutex that a thread has asked the kernel for. */
 bool lock_layout_refused_mutex(struct snapshot *snapshot, uint64_t addr, struct lock_state *ret);
 bool lock_layout_is_semaphore(struct snapshot *snapshot, const struct futex *futex);
 

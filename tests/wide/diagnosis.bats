@@ -31,13 +31,14 @@ load ../diagnosis
 }
 
 @test "a 32-bit process has its waits, deadlocks and crashes" {
-    build waits.c -m32
+    i386=(-m32 -idirafter /usr/include/x86_64-linux-gnu)
+    build waits.c "${i386[@]}"
     park ./waits
     report "$PID"
     waits tcp "data from TCP socket 127.0.0.1:$(printed client) to 127.0.0.1:$(printed server) (fd N)"
     waits select 'events on pipe:[N] (fd N)'
     waits join "the end of thread $(tid_of sleep) (join)"
-    build locks.c -m32
+    build locks.c "${i386[@]}"
     park ./locks others
     report "$PID"
     waits condition 'condition variable work_ready'
@@ -46,7 +47,7 @@ load ../diagnosis
         park ./locks "$mode"
         finds_cycle one two
     done
-    build crashes.c -m32
+    build crashes.c "${i386[@]}"
     for handler in '' raise abort abort,info; do
         crash ./crashes null_write "$handler"
         died_of SIGSEGV 'write through a null pointer' null_write
@@ -136,7 +137,7 @@ qemu() {
     PATH=$PWD:$(dirname "$SNAPSTACK"):$PATH
     export PARALLEL_HOME=$PWD
     parallel "ssh {} 'snapstack --save - \$(cat {}.pid) | zstd' >{}.snap" :::: hosts
-    run -0 parallel -X snapstack --core={} ::: ./*.snap
+    run -0 parallel -j1 -X snapstack --core={} ::: ./*.snap
     equals "$(grep -c ' outer ' <<<"$output")" 1
     contains "$output" '3 threads'
 }
