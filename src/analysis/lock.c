@@ -258,6 +258,9 @@ static bool find_refused_mutex(struct lock_finder *finder, struct thread *thread
 {
     const struct arch *arch = finder->snapshot->arch;
     const size_t frame_index = dummy->value == 0 ? frame_holding(&thread->stack, dummy) : 0;
+    struct reader *reader = finder->snapshot->reader;
+    if (frame_index && (arch->callee_saved & ~thread->registers.known) && reader->ops->take_registers)
+        reader->ops->take_registers(reader, thread);
     struct registers registers;
     if (!frame_index || !unwind_registers_at(finder->unwinder, thread, frame_index, &registers))
         return false;
@@ -294,7 +297,7 @@ struct wait lock_examine(struct lock_finder *finder, struct thread *thread)
     struct wait *known = table_intern(&finder->waits, key, sizeof key, sizeof *known, &is_new);
     if (!known)
         return (struct wait){0};
-    const bool may_be_refused = role == ROLE_MUTEX || role == ROLE_UNNAMED;
+    const bool may_be_refused = (role == ROLE_MUTEX || role == ROLE_UNNAMED) && !args[3];
     if (is_new && !(may_be_refused && find_refused_mutex(finder, thread, &futex, known)))
         *known = describe(finder, role, &futex);
 
