@@ -47,6 +47,15 @@ bool blocked_begin(struct thread *thread)
     return !thread->has_exited && !stat.is_io_worker;
 }
 
+/* Such a call takes no notice of a stop. No file may be opened here, since other threads may be held. */
+static bool waits_for_disk(const struct capture *capture, struct thread_capture *own,
+                           const struct system_call *call)
+{
+    struct task_stat stat;
+    return own->task.fds[TASK_STAT] >= 0 && calls_may_be_on_file(&capture->process, call) &&
+           task_read_stat(&own->task, &stat) && stat.state == 'D';
+}
+
 static void learn(const struct capture *capture, struct thread *thread, const struct system_call *call)
 {
     struct thread_capture *own = capture_of(thread);
@@ -55,11 +64,8 @@ static void learn(const struct capture *capture, struct thread *thread, const st
     const enum stop_effect effect = calls_stop_effect(&capture->process, call);
     if (effect == STOP_IS_HIDEABLE || effect == STOP_RESETS_TIMER)
         own->is_fragile = !host_shows_interrupted_call();
-    /* A write that waits for a disk takes no notice of a stop. */
-    struct task_stat stat;
     if (effect == STOP_CUTS_IT_SHORT)
-        own->is_fragile =
-            own->task.fds[TASK_STAT] < 0 || !task_read_stat(&own->task, &stat) || stat.state != 'D';
+        own->is_fragile = !waits_for_disk(capture, own, call);
 }
 
 static enum sighting read_position(struct thread *thread, struct task_position *ret)

@@ -1,6 +1,7 @@
 /* Taking a blocked thread, which needs no stop. These touch only the thread, so several can run at once. */
 #pragma once
 
+#include "base/clock.h"
 #include "source/live/capture.h"
 
 /* Makes it a thread that has not been taken. */
@@ -8,6 +9,11 @@ void blocked_forget(struct thread *thread);
 
 /* The same, and reads its name and state. False if it has exited or runs no user code. */
 bool blocked_begin(struct thread *thread);
+
+/* A wait can last only microseconds, so looks come in bursts. The naps between them let the target run where
+ * it shares our CPU. */
+#define LOOKS_PER_NAP 32
+#define NAP_NS (10 * NS_PER_US)
 
 enum sighting {
     SIGHTING_RUNNING,

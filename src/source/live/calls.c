@@ -124,6 +124,11 @@ enum stop_effect calls_stop_effect(const struct process *process, const struct s
     return STOP_CUTS_IT_SHORT;
 }
 
+bool calls_may_be_on_file(const struct process *process, const struct system_call *call)
+{
+    return descriptor_kind(process, call->args[0]) == DESCRIPTOR_OTHER;
+}
+
 bool calls_may_be_repeated(const struct arch *arch, const struct system_call *call)
 {
     const struct call_rule *rule = find_rule(arch, call);

@@ -4,6 +4,7 @@
 #include "source/live/live.h"
 #include "source/live/process.h"
 #include "source/live/sampler.h"
+#include "source/live/stall.h"
 #include "source/live/task.h"
 
 /* How many stretches of memory, away from its stack pointer, a thread's walks can ask to have with it. */
@@ -47,6 +48,7 @@ struct capture {
     int fd_limit; /* descriptors from here up are left to the rest of the program */
     struct table mapping_names;
     struct descriptor_cache *descriptors;
+    struct stall_record stalls;
     struct sampler_pool samplers;
     size_t last_running_count;
 };

@@ -47,6 +47,8 @@ static size_t read_mapping(const struct process *process, const struct mapping *
 size_t process_read_memory(const struct process *process, uint64_t addr, void *buffer, size_t size)
 {
     const struct snapshot *snapshot = process->snapshot;
+    if (process->is_memory_locked)
+        return 0;
     size_t done = 0;
     for (size_t index = snapshot_mapping_index(snapshot, addr); done < size;) {
         const uint64_t next = addr + done;
@@ -86,22 +88,23 @@ int process_open_mapping(const struct process *process, const struct mapping *ma
     CLEANUP(closep) int fd = open_link_to(process, link, mapping);
     if (fd >= 0)
         return TAKE_FD(fd);
-    /* That takes a capability, which the link to the executable does not. Two deleted files can share a name.
-     */
+    /* That takes a capability, and this does not. The inode tells apart deleted files of one name. */
     fd = open_link_to(process, "exe", mapping);
     struct stat status;
     return fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == mapping->inode ? TAKE_FD(fd) : -1;
 }
 
-static bool is_mapped_file(const struct snapshot *snapshot, const char *path, int fd)
+/* Opens a path of our own root, if that leads to a file that is mapped under this name. */
+static int open_if_mapped(const struct snapshot *snapshot, const char *path)
 {
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return false;
-    VECTOR_FOR_EACH (mapping, &snapshot->mappings)
-        if (mapping->inode == status.st_ino && strcmp(mapping->name, path) == 0)
-            return true;
-    return false;
+    VECTOR_FOR_EACH (mapping, &snapshot->mappings) {
+        if (strcmp(mapping->name, path) != 0)
+            continue;
+        CLEANUP(closep) int fd = file_open_regular(AT_FDCWD, path);
+        struct stat status;
+        return fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == mapping->inode ? TAKE_FD(fd) : -1;
+    }
+    return -1;
 }
 
 int process_open_path(const struct process *process, const char *path)
@@ -117,8 +120,6 @@ int process_open_path(const struct process *process, const char *path)
     /* After chroot, mappings are named from our side, and may lie outside the new root. */
     if (strncmp(path, root, (size_t)length) == 0 && path[length] == '/')
         return file_open_in_root(root_fd, path + length);
-    CLEANUP(closep) int outside_fd = file_open_regular(AT_FDCWD, path);
-    if (outside_fd >= 0 && is_mapped_file(process->snapshot, path, outside_fd))
-        return TAKE_FD(outside_fd);
-    return file_open_in_root(root_fd, path);
+    const int outside_fd = open_if_mapped(process->snapshot, path);
+    return outside_fd >= 0 ? outside_fd : file_open_in_root(root_fd, path);
 }

@@ -17,7 +17,6 @@
 #define MOST_HELD 1024
 /* For how long the held wait for the others to be read. */
 #define OTHERS_PATIENCE_NS (2 * NS_PER_MS)
-#define NAP_NS (10 * NS_PER_US)
 
 struct round {
     struct capture *capture;

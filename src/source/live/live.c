@@ -14,6 +14,8 @@
 
 /* What we leave of the descriptor limit, for the target's modules and the caller. */
 #define SPARE_FDS 48
+/* What does not answer in one part in this many of the timeout is given up. */
+#define STALL_SHARE 4
 
 static struct capture *capture_from(struct reader *reader)
 {
@@ -29,9 +31,24 @@ static const struct process *living_process(struct reader *reader)
     return process;
 }
 
+/* How many of these bytes can be read with no page fault. */
+static size_t resident_bytes(const struct process *process, uint64_t addr, size_t size)
+{
+    const uint64_t page_bytes = process->snapshot->page_bytes;
+    uint64_t end = addr;
+    while (end - addr < size && usage_is_resident(process->proc_fd, process->snapshot, end) == 1)
+        end = align_down(end, page_bytes) + page_bytes;
+    return MIN(size, end - addr);
+}
+
 static size_t read_memory(struct reader *reader, uint64_t addr, void *buffer, size_t size)
 {
-    return process_read_memory(&capture_from(reader)->process, addr, buffer, size);
+    struct capture *capture = capture_from(reader);
+    const struct process *process = &capture->process;
+    const struct mapping *mapping = snapshot_find_mapping(capture->snapshot, addr);
+    if (mapping && stall_affects_mapping(&capture->stalls, process->proc_fd, mapping))
+        size = resident_bytes(process, addr, size);
+    return process_read_memory(process, addr, buffer, size);
 }
 
 static enum stack_read read_stack(struct reader *reader, struct thread *thread, uint64_t addr, size_t size,
@@ -60,12 +77,20 @@ static pid_t find_thread(struct reader *reader, pid_t inner_tid)
 
 static int open_mapping(struct reader *reader, const struct mapping *mapping)
 {
-    return process_open_mapping(living_process(reader), mapping);
+    const struct process *process = living_process(reader);
+    if (!stall_affects_mapping(&capture_from(reader)->stalls, process->proc_fd, mapping))
+        return process_open_mapping(process, mapping);
+    errno = ETIMEDOUT;
+    return -1;
 }
 
 static int open_path(struct reader *reader, const char *path)
 {
-    return process_open_path(living_process(reader), path);
+    const struct process *process = living_process(reader);
+    if (!stall_affects_path(&capture_from(reader)->stalls, process->proc_fd, path))
+        return process_open_path(process, path);
+    errno = ETIMEDOUT;
+    return -1;
 }
 
 static const char *describe_fd(struct reader *reader, const struct thread *thread, int fd)
@@ -88,6 +113,7 @@ static void free_capture(struct reader *reader)
         threads_release(capture, *thread);
     descriptor_cache_free(capture->descriptors);
     table_free(&capture->mapping_names);
+    table_free(&capture->stalls.devices);
     process_close(&capture->process);
     free(capture);
 }
@@ -130,7 +156,8 @@ static struct snapstack_error *open_once(pid_t pid, const struct live_options *o
     capture->fd_limit = fd_limit();
     snapshot->reader = &capture->reader;
     start_clock(capture);
-    TRY(process_open(&capture->process, pid, snapshot));
+    capture->stalls = (struct stall_record){snapshot, options->timeout_ns / STALL_SHARE};
+    TRY(process_open(&capture->process, pid, capture->stalls.patience_ns, snapshot));
 
     /* In this order the mappings hold every thread's stack. */
     TRY(options->one_thread ? threads_add(capture, pid) : threads_add_new(capture));
@@ -145,10 +172,12 @@ struct snapstack_error *live_open(pid_t pid, const struct live_options *options,
     for (const uint64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < options->timeout_ns;) {
         CLEANUP(snapshot_freep) struct snapshot *snapshot = NULL;
         TRY(open_once(pid, options, &snapshot));
+        const struct process *process = &capture_from(snapshot->reader)->process;
         const enum live_status status = live_check(snapshot);
         if (status == LIVE_EXITED)
-            return refusal_for_no_memory(capture_from(snapshot->reader)->process.tasks_fd, snapshot->pid);
-        if (status == LIVE_SAME_PROGRAM && snapshot->threads.count && snapshot->mappings.count) {
+            return refusal_for_no_memory(process->tasks_fd, snapshot->pid);
+        if (status == LIVE_SAME_PROGRAM && snapshot->threads.count &&
+            (snapshot->mappings.count || process->is_memory_locked)) {
             *ret = TAKE(snapshot);
             return NULL;
         }
@@ -199,6 +228,8 @@ struct snapstack_error *live_refresh(struct snapshot *snapshot, enum live_status
 struct snapstack_error *live_refresh_mappings(struct snapshot *snapshot)
 {
     struct capture *capture = capture_from(snapshot->reader);
+    if (capture->process.is_memory_locked)
+        return NULL;
     process_find_living_thread(&capture->process);
     if (capture->options.with_usage) {
         snapshot->layout_version += snapshot->mappings.count > 0;

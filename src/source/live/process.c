@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "source/live/maps.h"
 #include "source/live/refusal.h"
+#include "source/live/stall.h"
 #include "source/live/task.h"
 
 /* A program has no auxiliary vector until execve has loaded it. */
@@ -85,7 +86,7 @@ bool process_runs_same_program(const struct process *process)
 {
     /* The file reads as empty once the old address space is gone; a bad address gives an error instead. */
     uint8_t byte;
-    if (pread(process->memory_fd, &byte, 1, 0) == 0)
+    if (!process->is_memory_locked && pread(process->memory_fd, &byte, 1, 0) == 0)
         return false;
     /* A child of vfork leaves its old address space alive, with its parent. */
     CLEANUP(closep) const int fd = openat(process->proc_fd, "auxv", O_RDONLY | O_CLOEXEC);
@@ -193,7 +194,7 @@ static struct snapstack_error *read_facts(struct process *process)
     CLEANUP(vector_free) byte_vector buffer = {0};
     read_status(process, &buffer);
     snapshot->name = arena_strdup(&snapshot->arena, stat.name);
-    snapshot->command = read_command(process, &buffer);
+    snapshot->command = process->is_memory_locked ? "" : read_command(process, &buffer);
     snapshot->executable = read_executable(process);
     struct utsname system;
     snapshot->host = uname(&system) == 0 ? arena_strdup(&snapshot->arena, system.nodename) : NULL;
@@ -204,7 +205,8 @@ static struct snapstack_error *read_facts(struct process *process)
     return snapshot->name && snapshot->command ? NULL : error_no_memory();
 }
 
-struct snapstack_error *process_open(struct process *process, pid_t id, struct snapshot *snapshot)
+struct snapstack_error *process_open(struct process *process, pid_t id, uint64_t patience_ns,
+                                     struct snapshot *snapshot)
 {
     *process = (struct process){snapshot, .proc_fd = open_folder(id), id, .tasks_fd = -1, .memory_fd = -1};
     if (process->proc_fd < 0)
@@ -225,6 +227,13 @@ struct snapstack_error *process_open(struct process *process, pid_t id, struct s
         (process->tasks_fd = openat(process->proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return refusal_for_no_folder(id, errno);
     TRY(open_program(process));
+    process->is_memory_locked = stall_is_memory_locked(process->memory_fd, patience_ns);
+    if (process->is_memory_locked)
+        snapshot_note(
+            snapshot,
+            "no stack can be read: the kernel has the memory of process %d locked, as when a page fault "
+            "waits for a dead server; --kernel shows where its threads wait",
+            snapshot->pid);
     return read_facts(process);
 }
 

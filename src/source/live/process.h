@@ -8,8 +8,9 @@ struct process {
     /* The folder of a thread that is alive: with the main thread gone, /proc/PID shows no memory or files. */
     int proc_fd;
     pid_t proc_tid;
-    int tasks_fd;  /* /proc/PID/task */
-    int memory_fd; /* stays with the program that was opened, whatever the process executes later */
+    int tasks_fd;          /* /proc/PID/task */
+    int memory_fd;         /* stays with the program that was opened, whatever the process executes later */
+    bool is_memory_locked; /* so that nothing may be read of its memory or mappings */
     bool has_schedstat;
     bool is_in_pid_namespace;
 };
@@ -18,7 +19,8 @@ typedef VECTOR(pid_t) tid_vector;
 
 /* Opens the process that id, its own or a thread's, names, and fills in all that the snapshot says of the
  * process as a whole but for its mappings. Call process_close() even after a failure. */
-struct snapstack_error *process_open(struct process *process, pid_t id, struct snapshot *snapshot);
+struct snapstack_error *process_open(struct process *process, pid_t id, uint64_t patience_ns,
+                                     struct snapshot *snapshot);
 void process_close(struct process *process);
 
 struct snapstack_error *process_list_threads(const struct process *process, tid_vector *ret);

@@ -9,7 +9,6 @@
 #include "source/live/tracer.h"
 #include "source/live/vetting.h"
 
-#define NAP_NS (10 * NS_PER_US)
 /* A sample ends the nap when it comes. */
 #define SAMPLE_NAP_NS (100 * NS_PER_US)
 #define LONGEST_NAP_NS NS_PER_MS
@@ -174,14 +173,15 @@ static bool goes_on(struct hunt *hunt)
     return left;
 }
 
-/* Sleeping rather than spinning lets the target run where it shares our CPU. */
-static void nap(const struct hunt *hunt)
+static void nap(const struct hunt *hunt, size_t looks)
 {
     struct pollfd events[MOST_SAMPLERS];
     size_t count = 0;
     VECTOR_FOR_EACH (quarry, &hunt->quarries)
         if (quarry->sampler)
             events[count++] = (struct pollfd){.fd = quarry->sampler->fd, .events = POLLIN};
+    if (!count && looks % LOOKS_PER_NAP)
+        return;
     const uint64_t sample_nap_ns =
         MAX(MIN((clock_now_ns() - hunt->began_ns) / 8, LONGEST_NAP_NS), SAMPLE_NAP_NS);
     const struct timespec timeout = clock_timespec(count ? sample_nap_ns : NAP_NS);
@@ -207,11 +207,11 @@ struct snapstack_error *running_add(struct hunt *hunt, struct thread *thread)
 struct snapstack_error *running_finish(struct hunt *hunt)
 {
     hunt->capture->last_running_count = hunt->quarries.count;
-    for (;;) {
+    for (size_t looks = 1;; looks++) {
         TRY(stop_those_that_need_it(hunt));
         if (!goes_on(hunt))
             return NULL;
-        nap(hunt);
+        nap(hunt, looks);
         VECTOR_FOR_EACH (quarry, &hunt->quarries)
             pursue(hunt->capture, quarry);
     }

@@ -152,12 +152,27 @@ bool task_read_stat(struct task *task, struct task_stat *ret)
     return task_parse_stat(read_file(task, TASK_STAT, buffer, sizeof buffer), ret);
 }
 
-const char *task_read_kernel_frames(const struct task *task, struct arena *arena)
+static struct cursor read_once(const struct task *task, const char *name, byte_vector *buffer)
 {
     char path[32];
-    snprintf(path, sizeof path, "%d/stack", task->tid);
+    snprintf(path, sizeof path, "%d/%s", task->tid, name);
+    return file_read_all(task->folder_fd, path, buffer);
+}
+
+uint64_t task_read_mean_write_bytes(const struct task *task)
+{
     CLEANUP(vector_free) byte_vector buffer = {0};
-    struct cursor text = file_read_all(task->folder_fd, path, &buffer);
+    const struct cursor text = read_once(task, "io", &buffer);
+    uint64_t bytes = 0, calls = 0;
+    task_parse_status_number(&text, "wchar:", &bytes);
+    task_parse_status_number(&text, "syscw:", &calls);
+    return bytes / MAX(calls, 1);
+}
+
+const char *task_read_kernel_frames(const struct task *task, struct arena *arena)
+{
+    CLEANUP(vector_free) byte_vector buffer = {0};
+    struct cursor text = read_once(task, "stack", &buffer);
     char *names = cursor_ok(&text) ? arena_alloc(arena, cursor_left(&text) + 2, 1) : NULL;
     /* Lines read "[<0>] do_wait+0x5d/0x130". */
     for (char *next = names; names && cursor_left(&text);) {

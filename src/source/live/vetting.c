@@ -2,6 +2,8 @@
  * blocks, so a thread that makes such calls is soon seen in one. */
 #include "source/live/vetting.h"
 
+#include <limits.h>
+
 #include "base/clock.h"
 #include "source/live/blocked.h"
 
@@ -10,55 +12,87 @@
 #define RUNS_TO_WATCH 64
 #define SHORTEST_WATCH_NS (3 * NS_PER_MS)
 #define LONGEST_WATCH_NS (100 * NS_PER_MS)
+/* A crowded machine gives it, and us, only a part of a CPU. */
+#define PATIENCE_NS (400 * NS_PER_MS)
 /* It needs no watching if it has hardly ever waited. */
 #define FEW_WAITS 2
-/* On a crowded machine it may get only one part in this many of a CPU. */
-#define CROWDING 4
-#define NAP_NS (10 * NS_PER_US)
+/* So many of its waits tell enough about the rest. */
+#define WAITS_TO_SEE 16
+
+struct history {
+    uint64_t runs, cpu_time_ns, waits;
+};
 
 struct watch {
     struct thread *thread;
-    uint64_t first_cpu_time_ns;
+    struct history first;
     uint64_t length_ns;
+    bool makes_long_writes; /* though perhaps only to files, which take no harm */
+    uint64_t waits_seen;
+    uint64_t last_seen_runs;
 };
 
-static uint64_t read_cpu_time_ns(const struct capture *capture, const struct thread *thread)
+static struct history read_history(const struct capture *capture, const struct thread *thread)
 {
-    struct task_progress progress;
-    return task_read_progress(&capture_of(thread)->task, capture->process.has_schedstat, &progress)
-               ? progress.cpu_time_ns
-               : UNKNOWN_AMOUNT;
+    struct task *task = &capture_of(thread)->task;
+    struct task_progress progress = {0};
+    uint64_t waits = 0;
+    task_read_progress(task, capture->process.has_schedstat, &progress);
+    task_read_status_number(task, "voluntary_ctxt_switches:", &waits);
+    return (struct history){progress.runs, progress.cpu_time_ns, waits};
 }
 
 static struct watch plan(const struct capture *capture, struct thread *thread)
 {
-    struct watch watch = {thread, read_cpu_time_ns(capture, thread), LONGEST_WATCH_NS};
-    uint64_t waits;
-    if (watch.first_cpu_time_ns == UNKNOWN_AMOUNT ||
-        !task_read_status_number(&capture_of(thread)->task, "voluntary_ctxt_switches:", &waits))
+    struct watch watch = {thread, read_history(capture, thread), LONGEST_WATCH_NS};
+    const uint64_t run_ns = watch.first.cpu_time_ns / MAX(watch.first.waits, 1);
+    watch.makes_long_writes =
+        watch.first.waits > FEW_WAITS && task_read_mean_write_bytes(&capture_of(thread)->task) > PIPE_BUF;
+    if (watch.makes_long_writes || watch.first.cpu_time_ns == UNKNOWN_AMOUNT)
         return watch;
-    const uint64_t run_ns = watch.first_cpu_time_ns / MAX(waits, 1);
-    if (run_ns > LONGEST_WATCH_NS || (waits <= FEW_WAITS && run_ns > SHORTEST_WATCH_NS))
+    if (run_ns > LONGEST_WATCH_NS || (watch.first.waits <= FEW_WAITS && run_ns > SHORTEST_WATCH_NS))
         watch.length_ns = 0;
     else
         watch.length_ns = MIN(MAX(RUNS_TO_WATCH * run_ns, SHORTEST_WATCH_NS), LONGEST_WATCH_NS);
     return watch;
 }
 
-/* Whether the watch is over. */
-static bool look(const struct capture *capture, const struct watch *watch, uint64_t watched_ns)
+static void count_wait(const struct capture *capture, struct watch *watch)
+{
+    struct task_progress progress;
+    if (task_read_progress(&capture_of(watch->thread)->task, capture->process.has_schedstat, &progress) &&
+        progress.runs != TAKE_AND_SET(watch->last_seen_runs, progress.runs))
+        watch->waits_seen++;
+}
+
+/* Time for which it has waited for a CPU tells nothing, nor do the waits that we have missed. */
+static void judge(const struct capture *capture, const struct watch *watch, bool is_blocked,
+                  bool is_last_look)
 {
     struct thread_capture *own = capture_of(watch->thread);
+    const struct history now = read_history(capture, watch->thread);
+    const bool has_missed_waits = watch->waits_seen < MIN(now.waits - watch->first.waits, WAITS_TO_SEE);
+    const bool has_worked = is_blocked || now.cpu_time_ns - watch->first.cpu_time_ns >= watch->length_ns;
+    own->is_vetted = !has_missed_waits && has_worked;
+    if (!own->is_vetted && is_last_look) {
+        own->is_fragile = watch->makes_long_writes;
+        own->is_vetted = !own->is_fragile;
+    }
+}
+
+/* Whether the watch is over. */
+static bool look(const struct capture *capture, struct watch *watch, uint64_t watched_ns, bool may_judge)
+{
+    const struct thread_capture *own = capture_of(watch->thread);
     struct task_position position;
     const enum sighting sighting = blocked_look(capture, watch->thread, &position);
     if (sighting == SIGHTING_GONE || own->is_fragile)
         return true;
-    /* Time for which it has waited for a CPU tells nothing. */
-    own->is_vetted =
-        watched_ns >= watch->length_ns &&
-        (sighting == SIGHTING_BLOCKED || watched_ns >= CROWDING * watch->length_ns ||
-         read_cpu_time_ns(capture, watch->thread) - watch->first_cpu_time_ns >= watch->length_ns);
-    return own->is_vetted;
+    if (sighting == SIGHTING_BLOCKED)
+        count_wait(capture, watch);
+    if (may_judge && watched_ns >= watch->length_ns)
+        judge(capture, watch, sighting == SIGHTING_BLOCKED, watched_ns >= PATIENCE_NS);
+    return own->is_vetted || own->is_fragile;
 }
 
 struct snapstack_error *vetting_watch(const struct capture *capture, struct thread *const *threads,
@@ -71,17 +105,19 @@ struct snapstack_error *vetting_watch(const struct capture *capture, struct thre
             return error_no_memory();
         task_close(&own->task, capture->fd_limit);
     }
-    for (const uint64_t began_ns = clock_now_ns(); watches.count && clock_now_ns() < capture->deadline_ns;) {
+    const uint64_t began_ns = clock_now_ns();
+    for (size_t looks = 0; watches.count && clock_now_ns() < capture->deadline_ns; looks++) {
+        const bool is_first_in_burst = looks % LOOKS_PER_NAP == 0;
+        if (looks && is_first_in_burst)
+            clock_sleep_until(clock_now_ns() + NAP_NS);
         size_t left = 0;
         VECTOR_FOR_EACH (watch, &watches) {
-            const bool is_over = look(capture, watch, clock_now_ns() - began_ns);
+            const bool is_over = look(capture, watch, clock_now_ns() - began_ns, is_first_in_burst);
             task_close(&capture_of(watch->thread)->task, capture->fd_limit);
             if (!is_over)
                 watches.items[left++] = *watch;
         }
         watches.count = left;
-        if (left)
-            clock_sleep_until(clock_now_ns() + NAP_NS);
     }
     return NULL;
 }
