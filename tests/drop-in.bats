@@ -83,7 +83,7 @@ same_as_eu_stack() {
 gdb_shape() {
     sed -nE '/^Thread/,$ {
         s/^(Thread [0-9]+) \(Thread 0x[0-9a-f]+ (\(LWP [0-9]+\) ".*"\):)$/\1 \2/p
-        s/^#[0-9]+ +((0x[0-9a-f]+ in )?(on_[a-z]+|dive|worker|inlined_call|inner|outer)) \(.*\)( at ).*\/(.*)/\1\4\5/p
+        s/^#[0-9]+ +((0x[0-9a-f]+ in )?(on_[a-z]+|dive|worker|inlined_call|inner|outer|main|_start)) \(.*\)( at ).*\/(.*)/\1\4\5/p
         /^$/p
     }'
 }

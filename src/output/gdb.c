@@ -36,6 +36,9 @@ static bool write_thread(struct frame_lines *lines, const struct thread *thread,
         for (size_t i = 0; i < count; i++)
             if (!frame_lines_write(lines, number++, frame, i))
                 return false;
+        /* As gdb does by default. */
+        if (strcmp(location_function(frame->location)->function ?: "", "main") == 0)
+            return true;
     }
     if (thread->stack.end != STACK_END_COMPLETE)
         fprintf(sink->out, "Backtrace stopped: %s\n", text_safe(sink, thread_end_text(thread)));
