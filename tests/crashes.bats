@@ -43,6 +43,11 @@ need_x86() {
     died_of SIGSEGV 'call through a wild pointer' wild_call
 }
 
+@test "a fault inside the C library names the program's call" {
+    crash "$CRASHES" null_in_libc
+    contains "$(snapstack --core "$CORE")" 'called from  null_in_libc at crashes.c:'
+}
+
 @test "a pointer outside the address space is wild, though the kernel gives its address as 0" {
     need_x86
     crash "$CRASHES" far_read
@@ -64,8 +69,8 @@ need_x86() {
     crash "$CRASHES" read_only
     died_of SIGSEGV 'write to read-only memory' read_only
     crash "$CRASHES" cut_file
-    died_of SIGBUS "a mapped file was cut short, or its storage failed: $(pwd -P)/shrunk has no data at offset 131072" \
-        cut_file
+    died_of SIGBUS \
+        "a mapped file cut short: $(pwd -P)/shrunk was truncated before offset 131072, or its storage failed" cut_file
     crash "$CRASHES" illegal
     died_of SIGILL 'illegal instruction' illegal
 }
@@ -95,7 +100,7 @@ need_x86() {
     died_of SIGABRT 'abort on a failed assertion' assertion
     holds '.crash.message | endswith("Assertion `zero == 1'\'' failed.")'
     crash "$CRASHES" double_free
-    holds '.crash | .cause == "abort on heap corruption" and (.message | contains("double free"))'
+    holds '.crash.cause | test("^abort on heap corruption: .*double free")'
     crash "$CRASHES" give_up
     died_of SIGABRT 'abort was called' give_up
     holds '.crash.message == null'
@@ -109,7 +114,7 @@ need_x86() {
     died_of SIGABRT 'uncaught C++ exception of type int' 'count()'
     holds '.crash.message == null'
     crash "$THROWS" noexcept
-    holds '.crash.cause == "uncaught C++ exception of type shop::sold_out"'
+    holds '.crash.cause == "uncaught C++ exception of type shop::sold_out: no more tea"'
     crash "$THROWS" terminate
     died_of SIGABRT 'abort by std::terminate' main
 }

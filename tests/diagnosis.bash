@@ -59,9 +59,11 @@ crash() {
     report --core "$CORE"
 }
 
-# died_of SIGNAL CAUSE FUNCTION: as the last report has it.
+# died_of SIGNAL CAUSE FUNCTION: as the last report has it. CAUSE is without the message that may end it.
 died_of() {
-    equals "$(query '.crash | "\(.signal): \(.cause), in \(.function)"')" "$1: $2, in $3"
+    # shellcheck disable=SC2016
+    local -r line='.crash | .message as $text | "\(.signal): \(.cause | rtrimstr(": \($text)")), in \(.function)"'
+    equals "$(query "$line")" "$1: $2, in $3"
 }
 
 # never_deadlocks RUNS: though the runs do see threads of PID wait for held locks.

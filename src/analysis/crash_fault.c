@@ -112,7 +112,7 @@ static bool explain_cut_file(struct fault *fault, uint64_t addr)
     return conclude(
         fault, SIGBUS, "cut-file",
         arena_printf(&fault->site->snapshot->arena,
-                     "a mapped file was cut short, or its storage failed: %s has no data at offset %ju",
+                     "a mapped file cut short: %s was truncated before offset %ju, or its storage failed",
                      mapping->name, (uintmax_t)(mapping->offset + addr - mapping->start)));
 }
 

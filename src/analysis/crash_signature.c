@@ -31,7 +31,9 @@ static size_t name_innermost(struct arena *arena, const struct stack *stack, siz
     size_t count = 0;
     for (size_t i = library_skip_frames(stack, start); i < stack->frames.count && count < SIGNATURE_FRAMES;
          i++) {
-        if (count > 0 && library_is_libc(stack->frames.items[i].location))
+        if (count > 0 &&
+            (library_is_libc(stack->frames.items[i].location) ||
+             library_find_frame(stack, i, 1, NAMES("start_thread", "start_call_main", "start_main*")) == i))
             break;
         const char *name = name_frame(arena, &stack->frames.items[i]);
         /* How deep a function had called itself is chance. */

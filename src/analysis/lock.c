@@ -203,7 +203,9 @@ static struct wait describe(struct lock_finder *finder, enum role role, const st
     /* A wait on a condition variable ends by taking its mutex again. */
     const bool may_be_mutex = role == ROLE_MUTEX || role == ROLE_UNNAMED ||
                               (role == ROLE_CONDITION && futex->command != FUTEX_WAIT_BITSET);
-    if (may_be_mutex && lock_layout_mutex(snapshot, futex, &state) && (role == ROLE_MUTEX || state.owner))
+    /* Where no name says that it is a mutex, its owner has to be a thread that we know. */
+    if (may_be_mutex && lock_layout_mutex(snapshot, futex, &state) &&
+        (role == ROLE_MUTEX || (state.owner && find_by_inner_tid(finder, state.owner))))
         return wait_for_lock(finder, "mutex", &state);
     if ((role == ROLE_READ_LOCK && lock_layout_read_lock(snapshot, futex, &state)) ||
         (role == ROLE_WRITE_LOCK && lock_layout_write_lock(snapshot, futex, &state)))

@@ -55,7 +55,8 @@ static bool read_glibc_mutex(struct snapshot *snapshot, const struct futex *fute
     struct fields mutex;
     if (!read_fields(snapshot, futex->addr, FIELD_COUNT, &mutex))
         return false;
-    const uint32_t kind = mutex.at[snapshot->arch->word_bytes == 4 ? 3 : 4];
+    const bool is_wide = snapshot->arch->word_bytes == 8;
+    const uint32_t kind = mutex.at[is_wide ? 4 : 3], users = mutex.at[is_wide ? 3 : 4];
     const uint32_t all_kinds = GLIBC_KIND_TYPE | GLIBC_KIND_ROBUST | GLIBC_KIND_INHERIT | GLIBC_KIND_PROTECT |
                                GLIBC_KIND_SHARED | GLIBC_KIND_ELISION;
     if ((kind & ~all_kinds) || futex_inherits_priority(futex) != !!(kind & GLIBC_KIND_INHERIT))
@@ -66,7 +67,7 @@ static bool read_glibc_mutex(struct snapshot *snapshot, const struct futex *fute
         ret->owner = as_tid(mutex.at[LOCK] & FUTEX_TID_MASK);
         return futex_inherits_priority(futex) || (futex->value & FUTEX_WAITERS);
     }
-    ret->owner = mutex.at[LOCK] ? as_tid(mutex.at[OWNER]) : 0;
+    ret->owner = mutex.at[LOCK] && as_tid(users) ? as_tid(mutex.at[OWNER]) : 0;
     /* The high bits hold the priority ceiling. */
     return (kind & GLIBC_KIND_PROTECT ? futex->value & 0xff : futex->value) == GLIBC_CONTENDED;
 }

@@ -49,7 +49,11 @@ static json_object *describe_crash(const struct snapshot *snapshot)
     json_put(object, "final_signal",
              crash->final_signal ? json_text(crash_signal_name(crash->final_signal).text) : NULL);
     json_put(object, "tid", json_object_new_int(signal->tid));
-    json_put(object, "cause", json_text(crash->cause));
+    CLEANUP(arena_free) struct arena scratch = {0};
+    json_put(object, "cause",
+             json_text(crash->cause && crash->message
+                           ? arena_printf(&scratch, "%s: %s", crash->cause, crash->message)
+                           : crash->cause));
     json_put(object, "message", json_text(crash->message));
     json_put(object, "instruction", json_text(crash->instruction));
     put_place(object, crash_frame(snapshot));

@@ -61,6 +61,12 @@ static void write_crash(struct sink *sink, const struct snapshot *snapshot)
         write_thread(sink, thread);
         fputs(", in ", sink->out);
         write_place(sink, frame->location, library_own_call(frame->location));
+        const struct frame *own =
+            &thread->stack.frames.items[library_skip_frames(&thread->stack, crash->frame_index)];
+        if (own != frame) {
+            write_label(sink, "called from");
+            write_place(sink, own->location, library_own_call(own->location));
+        }
     }
     if (crash->instruction) {
         write_label(sink, "instruction");
