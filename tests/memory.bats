@@ -165,17 +165,25 @@ leak() {
     contains "$output" "RSS of its mappings is unknown"
 }
 
+@test "gdb's core, which leaves out code, still shows its modules" {
+    hoard 10
+    gcore -o gdb "$PID" >/dev/null 2>&1
+    report --memory --core "gdb.$PID"
+    kind_is code 'any(.names[]; .name | endswith("/libc.so.6"))'
+}
+
 @test "a snapshot saved with --memory gives the same table, and one saved without has no RSS" {
     hoard
     report --memory "$PID"
     local live
-    live=$(query '.memory | [.core_size, (.kinds | map_values([.size, .rss]))]')
+    live=$(query '.memory | [.core_size, (.kinds | del(.kernel) | map_values([.size, .rss]))]')
     snapstack --memory --save with.zst "$PID"
     report --memory --core with.zst
-    [[ $(query '.memory | [.core_size, (.kinds | map_values([.size, .rss]))]') == "$live" ]]
+    [[ $(query '.memory | [.core_size, (.kinds | del(.kernel) | map_values([.size, .rss]))]') == "$live" ]]
     snapstack --save without.zst "$PID"
     report --memory --core without.zst
     holds ".memory | .rss == null and .size > 700 * $MIB"
+    kind_is malloc-arena ".size == 3 * 64 * $MIB"
 }
 
 @test "--since shows what grew, by kind and by mapping, and the new threads" {

@@ -67,7 +67,7 @@ static void find_stack_place(const struct snapshot *snapshot, struct address_rep
 static bool find_symbol(struct symbol_scope *symbols, struct address_report *report)
 {
     report->symbol = symbol_name_at(symbols, report->addr, &report->symbol_offset);
-    if (!(report->part->mapping->flags & MAPPING_EXEC))
+    if (!(report->part->mapping->flags & MAPPING_EXEC) && report->part->kind != MEMORY_CODE)
         return true;
     report->location = symbol_locate(symbols, report->addr);
     return report->location;

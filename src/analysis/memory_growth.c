@@ -122,8 +122,8 @@ struct part_queue {
     const struct memory_part *end;
 };
 
-/* Mappings grow, split and merge, so the unit of comparison is a run of parts that overlap one another. It
- * goes by the name and kind of its fullest part. */
+/* Mappings grow, split and merge, so the unit of comparison is a run of parts that overlap one another, or an
+ * arena and its reserve. It goes by the name and kind of its fullest part. */
 static struct memory_change take_run(const struct comparison *comparison, struct part_queue *earlier,
                                      struct part_queue *later)
 {
@@ -135,7 +135,8 @@ static struct memory_change take_run(const struct comparison *comparison, struct
                               (later->next < later->end && later->next->start <= earlier->next->start);
         struct part_queue *queue = is_later ? later : earlier;
         const struct memory_part *part = queue->next;
-        if (fullest && part->start >= change.end)
+        const bool is_arena_reserve = part->kind == MEMORY_ARENA && !(part->mapping->flags & MAPPING_WRITE);
+        if (fullest && part->start >= change.end && !(is_arena_reserve && part->start == change.end))
             break;
         queue->next++;
         if (!fullest)

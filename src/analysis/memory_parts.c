@@ -9,8 +9,6 @@
 #define MOST_STACK_TOP_BYTES (256 * KIB)
 #define USUAL_STACK_BYTES (8 * MIB)
 #define ELF_HEADERS_BYTES 4096
-/* The kernel starts the heap at a random distance after the program, up to this. */
-#define MOST_HEAP_GAP_BYTES (GIB + 32 * MIB)
 
 /* What is known of a mapping. The kernel merges like neighbours, so a stack, an arena or a module's zeroed
  * data may be only some of it: the claim. */
@@ -42,9 +40,10 @@ static bool is_private_anonymous(const struct mapping *mapping)
            (!mapping->name[0] || strncmp(mapping->name, "[anon:", 6) == 0);
 }
 
+/* In gdb's cores such memory is marked readable. */
 static bool is_inaccessible(const struct mapping *mapping)
 {
-    return !(mapping->flags & (MAPPING_READ | MAPPING_WRITE | MAPPING_EXEC));
+    return !(mapping->flags & (MAPPING_WRITE | MAPPING_EXEC | (mapping->usage ? MAPPING_READ : 0)));
 }
 
 static bool is_free(const struct survey *survey, size_t index)
@@ -84,8 +83,14 @@ static struct cursor peek(struct snapshot *snapshot, const struct mapping *mappi
     return cursor_over(buffer, is_absent ? 0 : snapshot_read(snapshot, addr, buffer, size));
 }
 
-/* Where the module whose ELF header starts this mapping ends, with its zeroed data; 0 if unknown. */
-static uint64_t find_module_end(struct snapshot *snapshot, const struct mapping *first)
+/* All 0 if unknown. */
+struct module_extent {
+    uint64_t end; /* with its zeroed data */
+    uint64_t code_start;
+};
+
+/* Of the module whose ELF header starts this mapping. */
+static struct module_extent find_module_extent(struct snapshot *snapshot, const struct mapping *first)
 {
     uint8_t bytes[ELF_HEADERS_BYTES];
     struct cursor elf = peek(snapshot, first, first->start, bytes, sizeof bytes);
@@ -97,19 +102,32 @@ static uint64_t find_module_end(struct snapshot *snapshot, const struct mapping 
     const uint16_t count = cursor_u16(&field);
     cursor_seek(&elf, is_64 ? offsetof(Elf64_Ehdr, e_phoff) : offsetof(Elf32_Ehdr, e_phoff));
     cursor_seek(&elf, cursor_word(&elf, word));
-    uint64_t low = UINT64_MAX, high = 0;
+    uint64_t low = UINT64_MAX, high = 0, code = UINT64_MAX;
     for (uint16_t i = 0; i < count && cursor_ok(&elf); i++) {
         struct cursor header = cursor_slice(&elf, is_64 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
         if (cursor_u32(&header) != PT_LOAD)
             continue;
+        cursor_seek(&header, is_64 ? offsetof(Elf64_Phdr, p_flags) : offsetof(Elf32_Phdr, p_flags));
+        const bool is_code = cursor_u32(&header) & PF_X;
         cursor_seek(&header, 2 * word);
         const uint64_t addr = cursor_word(&header, word);
         cursor_seek(&header, 5 * word);
         const uint64_t size = cursor_word(&header, word);
         low = MIN(low, align_down(addr, snapshot->page_bytes));
+        if (is_code)
+            code = MIN(code, align_down(addr, snapshot->page_bytes));
         high = MAX(high, align_up(addr + size, snapshot->page_bytes));
     }
-    return cursor_ok(&elf) && low < high ? first->start + (high - low) : 0;
+    if (!cursor_ok(&elf) || low >= high)
+        return (struct module_extent){0};
+    return (struct module_extent){first->start + (high - low), code < high ? first->start + (code - low) : 0};
+}
+
+/* gdb's cores leave out code, and with it its permissions. */
+static bool is_module_code(const struct mapping *mapping, const struct module_extent *extent)
+{
+    return (mapping->flags & MAPPING_EXEC) ||
+           (is_inaccessible(mapping) && mapping->start == extent->code_start);
 }
 
 /* Claims the mappings of the file that starts here, if it is a module, and returns the index after them. */
@@ -119,19 +137,20 @@ static size_t claim_module(struct survey *survey, size_t first)
     const struct mapping_usage *usage = mappings[first].usage;
     const char *name = mappings[first].name;
     const bool may_be_elf = usage ? usage->flags & USAGE_FILE_HEADER : mappings[first].offset == 0;
-    const uint64_t module_end = may_be_elf ? find_module_end(survey->snapshot, &mappings[first]) : 0;
-    bool has_code = mappings[first].flags & MAPPING_EXEC;
+    const struct module_extent extent =
+        may_be_elf ? find_module_extent(survey->snapshot, &mappings[first]) : (struct module_extent){0};
+    bool has_code = is_module_code(&mappings[first], &extent);
     size_t end = first + 1;
-    for (; end < survey->count && (!module_end || mappings[end].start < module_end); end++) {
-        if (strcmp(mappings[end].name, name) != 0 && !(module_end && is_free(survey, end)))
+    for (; end < survey->count && (!extent.end || mappings[end].start < extent.end); end++) {
+        if (strcmp(mappings[end].name, name) != 0 && !(extent.end && is_free(survey, end)))
             break;
-        has_code |= mappings[end].flags & MAPPING_EXEC;
+        has_code |= is_module_code(&mappings[end], &extent);
     }
     if (!has_code || (mappings[first].flags & MAPPING_SHARED))
         return end;
     for (size_t i = first; i < end; i++) {
-        claim(survey, i, mappings[i].flags & MAPPING_EXEC ? MEMORY_CODE : MEMORY_DATA, 0,
-              mapping_has_file(&mappings[i]) ? UINT64_MAX : module_end);
+        claim(survey, i, is_module_code(&mappings[i], &extent) ? MEMORY_CODE : MEMORY_DATA, 0,
+              mapping_has_file(&mappings[i]) ? UINT64_MAX : extent.end);
         survey->labels[i].name = name;
     }
     return end;
@@ -143,25 +162,7 @@ static void claim_modules(struct survey *survey)
         i = mapping_has_file(&survey->mappings[i]) ? claim_module(survey, i) : i + 1;
 }
 
-/* A core does not label the heap. It is the first memory after the program, unless that lies among the
- * libraries. */
-static void claim_heap_of_core(struct survey *survey)
-{
-    size_t index = snapshot_mapping_index(survey->snapshot, snapshot_auxv(survey->snapshot, AT_ENTRY));
-    if (index >= survey->count || !survey->labels[index].name)
-        return;
-    const char *program = survey->labels[index].name;
-    while (index < survey->count && survey->labels[index].claim_end == survey->mappings[index].end &&
-           survey->labels[index].name == program)
-        index++;
-    if (!index || !is_free(survey, index) || !(survey->mappings[index].flags & MAPPING_WRITE))
-        return;
-    if (survey->mappings[index].start - survey->mappings[index - 1].end <= MOST_HEAP_GAP_BYTES &&
-        !follows_directly(survey, index + 1))
-        claim_whole(survey, index, MEMORY_HEAP);
-}
-
-/* Nor does it label the kernel's clock pages, which lie just below the vDSO. */
+/* A core does not label the kernel's clock pages, which lie just below the vDSO. */
 static void claim_clock_pages_of_core(struct survey *survey)
 {
     size_t index = snapshot_mapping_index(survey->snapshot, snapshot_auxv(survey->snapshot, AT_SYSINFO_EHDR));
@@ -290,12 +291,6 @@ static void claim_thread_stack(struct survey *survey, size_t index)
 
 static void claim_stacks(struct survey *survey)
 {
-    /* A core does not label the main stack, but the kernel put the program's name on it. */
-    const struct mapping *main_stack =
-        snapshot_find_mapping(survey->snapshot, snapshot_auxv(survey->snapshot, AT_EXECFN));
-    if (main_stack && is_free(survey, (size_t)(main_stack - survey->mappings)))
-        claim_whole(survey, (size_t)(main_stack - survey->mappings), MEMORY_THREAD_STACK);
-
     CLEANUP(table_free) struct table stack_sizes = {0};
     const uint64_t usual_bytes = USUAL_STACK_BYTES;
     table_intern(&stack_sizes, &usual_bytes, sizeof usual_bytes, 0, NULL);
@@ -431,10 +426,8 @@ const struct memory_part *memory_find_parts(struct snapshot *snapshot, const uin
     claim_modules(&survey);
     claim_arenas(&survey);
     claim_stacks(&survey);
-    if (snapshot->usage.size_bytes == UNKNOWN_AMOUNT) {
-        claim_heap_of_core(&survey);
+    if (snapshot->origin != SNAPSHOT_LIVE)
         claim_clock_pages_of_core(&survey);
-    }
 
     *count = survey.count;
     for (size_t i = 0; i < survey.count; i++)

@@ -114,7 +114,7 @@ static void write_names(struct sink *sink, const struct memory_report *report, c
 static void write_kinds(struct sink *sink, const struct memory_report *report)
 {
     write_headings(sink, report, LABEL_COLUMNS + 7, "kind                         mappings");
-    text_print(sink, STYLE_FAINT, "  %s\n", report->is_known[MEASURE_RSS] ? "resident" : "dumped");
+    text_print(sink, STYLE_FAINT, "  %s\n", report->is_known[MEASURE_RSS] ? "resident" : "in file");
     for (const struct memory_sum *kind = report->kinds; kind < report->kinds + report->kind_count; kind++) {
         write_sum(sink, report, kind, memory_kind_names[kind->kind].many, STYLE_PLAIN);
         write_names(sink, report, kind);

@@ -24,7 +24,7 @@ struct jit_file {
     /* For jitdump files. */
     VECTOR(struct jit_code) codes;
     uint64_t pending_lines_offset; /* of the lines of the next code */
-    uint32_t line_bias_bytes;
+    bool is_of_v8;
 };
 
 struct jit_code {

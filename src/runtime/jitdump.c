@@ -1,4 +1,5 @@
 /* jit-PID.dump: a header, and records of code that was loaded or moved and of its lines. */
+#include "base/escape.h"
 #include "runtime/jit_file.h"
 
 #define JITDUMP_MAGIC 0x4A695444
@@ -7,6 +8,8 @@
 #define PREFIX_BYTES 16 /* of a record: type, size and time */
 #define LOAD_NAME_OFFSET 56
 #define MOVE_BYTES 64
+#define LINE_NUMBERS_BYTES 16 /* of an entry: address, line and column */
+
 #define MOST_LINES_BYTES (16 * MIB)
 #define READ_AHEAD_BYTES (64 * KIB)
 #define USUAL_NAME_BYTES 512
@@ -14,6 +17,7 @@
 /* V8 fills the header's padding with this, and adds the size of an ELF header to the address of each line. */
 #define V8_PADDING 0xDEADBEEF
 #define V8_LINE_BIAS_BYTES 64
+#define V8_RECORD_ALIGNMENT 8
 
 enum record_type { RECORD_LOAD, RECORD_MOVE, RECORD_LINES };
 
@@ -29,7 +33,7 @@ static void read_header(struct jit_file *file)
     const uint32_t version = cursor_u32(&header);
     const uint32_t header_bytes = cursor_u32(&header);
     cursor_u32(&header); /* the machine */
-    file->line_bias_bytes = cursor_u32(&header) == V8_PADDING ? V8_LINE_BIAS_BYTES : 0;
+    file->is_of_v8 = cursor_u32(&header) == V8_PADDING;
     if (magic != JITDUMP_MAGIC || header_bytes < HEADER_BYTES)
         file->fault = "is not a little-endian jitdump file";
     else if (version > JITDUMP_VERSION)
@@ -119,31 +123,70 @@ static struct cursor view_body(struct jit_file *file, uint64_t offset, size_t mo
     return record;
 }
 
-/* Each entry holds from its address to that of the next. */
+/* Goes through a record's entries, each of which holds from its address to that of the next, and says whether
+ * they make sense. With own_path, each has as many bytes as that in place of a path. */
+static bool read_lines(struct cursor entries, uint64_t first_addr, uint64_t code_offset, const char *own_path,
+                       struct jit_symbol *symbol)
+{
+    const char *path = own_path, *best_path = NULL;
+    const size_t own_bytes = own_path ? strlen(own_path) + 1 : 0;
+    uint64_t best_offset = 0;
+    uint32_t best_line = 0;
+    for (uint64_t left = cursor_u64(&entries); left > 0; left--) {
+        const uint64_t offset = cursor_u64(&entries) - first_addr;
+        const uint32_t line = cursor_u32(&entries);
+        cursor_u32(&entries); /* the column */
+        cursor_take(&entries, own_bytes);
+        const char *name = own_path ? own_path : cursor_string(&entries);
+        if (!cursor_ok(&entries) || offset > symbol->size)
+            return false;
+        if (strcmp(name, "\xff") != 0) /* which repeats the last */
+            path = name;
+        if (path && offset <= code_offset && offset >= best_offset) {
+            best_offset = offset;
+            best_path = path;
+            best_line = line;
+        }
+    }
+
+    symbol->file = best_path;
+    symbol->line = best_line;
+    return true;
+}
+
+/* In place of the path of a user's script, the V8 of node 20 writes as many stray bytes, NULs among them. The
+ * path is also in the function's name, "JS:*f PATH:LINE:COLUMN", and the record's size tells its length. */
+static const char *find_own_path(const char *name, struct cursor entries, struct arena *arena)
+{
+    const uint64_t count = cursor_u64(&entries);
+    const char *column = strrchr(name, ':');
+    const char *end = column ? memrchr(name, ':', (size_t)(column - name)) : NULL;
+    for (const char *path = name + 1; count && end && path < end; path++) {
+        const size_t length = (size_t)(end - path), entry_bytes = LINE_NUMBERS_BYTES + length + 1;
+        if (path[-1] == ' ' && count <= cursor_left(&entries) / entry_bytes &&
+            cursor_left(&entries) - count * entry_bytes < V8_RECORD_ALIGNMENT)
+            return arena_strndup(arena, path, length);
+    }
+    return NULL;
+}
+
 static void find_line(struct jit_file *file, uint64_t lines_offset, uint64_t loaded_start,
                       uint64_t code_offset, struct arena *arena, struct jit_symbol *symbol)
 {
     struct cursor body = view_body(file, lines_offset, MOST_LINES_BYTES);
     if (cursor_u64(&body) != loaded_start)
         return;
-    const char *path = NULL, *best_path = NULL;
-    uint64_t best_offset = 0;
-    for (uint64_t left = cursor_u64(&body); left > 0; left--) {
-        const uint64_t offset = cursor_u64(&body) - file->line_bias_bytes - loaded_start;
-        const uint32_t line = cursor_u32(&body);
-        cursor_u32(&body); /* the column */
-        const char *name = cursor_string(&body);
-        if (!cursor_ok(&body))
-            break;
-        if (strcmp(name, "\xff") != 0) /* which repeats the last */
-            path = name;
-        if (path && offset <= code_offset && offset >= best_offset) {
-            best_offset = offset;
-            best_path = path;
-            symbol->line = line;
-        }
+    const uint64_t first_addr = loaded_start + (file->is_of_v8 ? V8_LINE_BIAS_BYTES : 0);
+    if (read_lines(body, first_addr, code_offset, NULL, symbol) &&
+        (!symbol->file || !file->is_of_v8 || escape_text(arena, symbol->file) == symbol->file)) {
+        symbol->file = arena_strdup(arena, symbol->file);
+        return;
     }
-    symbol->file = arena_strdup(arena, best_path);
+    symbol->file = NULL;
+    symbol->line = 0;
+    const char *own_path = file->is_of_v8 ? find_own_path(symbol->name, body, arena) : NULL;
+    if (own_path)
+        read_lines(body, first_addr, code_offset, own_path, symbol);
 }
 
 static bool find(struct jit_file *file, uint64_t addr, struct arena *arena, struct jit_symbol *ret)

@@ -290,6 +290,21 @@ TEST(the_lines_of_v8_are_moved_back)
     assert_int_equal(symbol_at(*state, 0x2010).line, 20);
 }
 
+TEST(where_v8_garbles_a_path_that_of_the_function_is_used)
+{
+    add_header(*state, 0xDEADBEEF);
+    const struct {
+        uint64_t addr;
+        uint32_t line, column;
+        char file[sizeof "/my app.js"];
+    } __attribute__((packed))
+    entries[] = {{0x2040, 10, 0, "\xad\0\0\0\x47"}, {0x2050, 20, 0, "\xad\0\0\0\x47"}};
+    add_record(*state, 2, (uint64_t[]){0x2000, 2}, 2, entries, sizeof entries);
+    add_load(*state, 0x2000, "JS:*get size /my app.js:9:1");
+    assert_int_equal(symbol_at(*state, 0x2010).line, 20);
+    assert_string_equal(symbol_at(*state, 0x2010).file, "/my app.js");
+}
+
 TEST(a_half_written_record_waits_for_its_end)
 {
     struct process *process = *state;
@@ -342,6 +357,7 @@ int main(void)
         PROCESS_TEST(a_core_refuses_a_map_that_was_written_later),
         PROCESS_TEST(jitdump_gives_names_and_lines_and_follows_moves),
         PROCESS_TEST(the_lines_of_v8_are_moved_back),
+        PROCESS_TEST(where_v8_garbles_a_path_that_of_the_function_is_used),
         PROCESS_TEST(a_half_written_record_waits_for_its_end),
         PROCESS_TEST(a_damaged_jitdump_keeps_what_came_before),
         PROCESS_TEST(of_two_files_that_agree_the_one_with_lines_is_used),
