@@ -158,7 +158,7 @@ static const char *read_source(const struct snapshot *snapshot, struct source *s
     file->size_bytes = size_bytes;
     file->window.count = 0;
     if (!source->format->read_more(file))
-        return "does not fit in memory";
+        return "has more entries than memory or the limit of 16 million allows";
     renew_seam(source);
     if (snapshot->origin != SNAPSHOT_LIVE && file->latest_addr &&
         !snapshot_find_mapping(snapshot, file->latest_addr))

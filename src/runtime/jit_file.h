@@ -35,7 +35,7 @@ struct jit_code {
 };
 
 struct jit_format {
-    /* Takes in the file from done_bytes to size_bytes. False when memory runs out. */
+    /* Takes in the file from done_bytes to size_bytes. False when there is no room for its entries. */
     bool (*read_more)(struct jit_file *file);
     /* Strings go in the arena. */
     bool (*find)(struct jit_file *file, uint64_t addr, struct arena *arena, struct jit_symbol *ret);

@@ -45,7 +45,7 @@ static void read_header(struct jit_file *file)
 static bool add_code(struct jit_file *file, struct jit_code code)
 {
     file->latest_addr = code.start;
-    return VECTOR_PUSH(&file->codes, code) &&
+    return file->codes.count < RANGE_MAP_MOST_RANGES && VECTOR_PUSH(&file->codes, code) &&
            range_map_put(&file->ranges,
                          (struct range){code.start, code.start + code.size, file->codes.count - 1});
 }

@@ -69,6 +69,8 @@ bool range_map_put(struct range_map *map, struct range range)
 {
     if (range.start >= range.end)
         return true;
+    if (map->ranges.count >= RANGE_MAP_MOST_RANGES)
+        return false;
     const bool is_in_order = map->ranges.count && map->ranges.items[map->ranges.count - 1].end <= range.start;
     return (is_in_order || start_layer(map)) && VECTOR_PUSH(&map->ranges, range);
 }

@@ -5,6 +5,9 @@
 
 #include "base/vector.h"
 
+/* At 24 bytes each, and as much again while layers merge. */
+#define RANGE_MAP_MOST_RANGES 16000000
+
 struct range {
     uint64_t start;
     uint64_t end;
@@ -19,7 +22,7 @@ struct range_map {
     VECTOR(struct range) scratch;
 };
 
-/* False when memory runs out. An empty range is left out. */
+/* False when memory runs out, or past the limit. An empty range is left out. */
 bool range_map_put(struct range_map *map, struct range range);
 bool range_map_find(const struct range_map *map, uint64_t addr, uint64_t *value);
 
