@@ -208,21 +208,19 @@ bool pclntab_frame_bytes(const struct pclntab *table, const struct go_function *
     return bytes >= 0;
 }
 
-bool pclntab_line(const struct pclntab *table, const struct go_function *function, uint64_t addr,
-                  const char **file, uint32_t *line)
+/* The place in the innermost function, which may be an inlined one. */
+static void find_line(const struct pclntab *table, const struct go_function *function, uint64_t addr,
+                      struct go_call *call)
 {
     const int32_t file_number = value_at(table, function, field_of(function, FIELD_FILE_TABLE), addr);
-    const int32_t line_number = value_at(table, function, field_of(function, FIELD_LINE_TABLE), addr);
-    if (file_number < 0 || line_number < 0)
-        return false;
+    const int32_t line = value_at(table, function, field_of(function, FIELD_LINE_TABLE), addr);
+    if (file_number < 0 || line < 0)
+        return;
     const uint64_t first_file = table->layout->has_parts ? field_of(function, FIELD_UNIT) : 0;
     struct cursor slot = cursor_at(&table->units, (first_file + (uint64_t)file_number) * sizeof(uint32_t));
-    const char *path = string_at(&table->files, cursor_u32(&slot));
-    if (!cursor_ok(&slot) || !path)
-        return false;
-    *file = path;
-    *line = (uint32_t)line_number;
-    return true;
+    const uint32_t name = cursor_u32(&slot);
+    call->file = cursor_ok(&slot) ? string_at(&table->files, name) : NULL;
+    call->line = call->file ? (uint32_t)line : 0;
 }
 
 /* The node of the inline tree that addr is in, or -1 for the function's own code. */
@@ -280,7 +278,7 @@ size_t pclntab_calls(const struct pclntab *table, const struct go_function *func
     for (size_t count = 0; count < GO_MOST_CALLS;) {
         struct go_call *call = &calls[count++];
         *call = (struct go_call){.name = function->name};
-        pclntab_line(table, function, place, &call->file, &call->line);
+        find_line(table, function, place, call);
         const int32_t index = inline_index(table, function, place);
         if (index < 0)
             return count;

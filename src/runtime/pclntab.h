@@ -42,10 +42,6 @@ bool pclntab_find(const struct pclntab *table, uint64_t addr, struct go_function
 bool pclntab_frame_bytes(const struct pclntab *table, const struct go_function *function, uint64_t addr,
                          uint64_t *ret);
 
-/* The place in the innermost function, which may be an inlined one. */
-bool pclntab_line(const struct pclntab *table, const struct go_function *function, uint64_t addr,
-                  const char **file, uint32_t *line);
-
 /* Strings are in the table's bytes. The file is NULL, and the line 0, if unknown. */
 struct go_call {
     const char *name;

@@ -170,14 +170,9 @@ static void check_function(const struct sample *sample)
     assert_int_equal(bytes, 0);
     assert_true(pclntab_frame_bytes(&table, &function, TEXT + 0x24, &bytes));
     assert_int_equal(bytes, 24);
-    const char *file;
-    uint32_t line;
-    assert_true(pclntab_line(&table, &function, TEXT + 0x30, &file, &line));
-    assert_string_equal(file, "b.go");
-    assert_int_equal(line, 40);
 }
 
-TEST(every_version_gives_names_frame_sizes_and_lines_for_both_word_sizes)
+TEST(every_version_gives_names_and_frame_sizes_for_both_word_sizes)
 {
     for (size_t i = 0; i < 2 * ARRAY_COUNT(versions); i++) {
         const struct sample sample = make_sample(versions[i / 2], i % 2 ? 4 : 8);
@@ -197,6 +192,7 @@ TEST(inlined_calls_are_found_in_every_version)
         assert_int_equal(calls_at(&sample, &table, TEXT + 0x20, calls), 1);
         assert_int_equal(calls_at(&sample, &table, TEXT + 0x30, calls), 2);
         assert_string_equal(calls[0].name, "main.inner");
+        assert_string_equal(calls[0].file, "b.go");
         assert_int_equal(calls[0].line, 40);
         assert_string_equal(calls[1].name, "main.outer");
         assert_string_equal(calls[1].file, "a.go");
@@ -247,7 +243,7 @@ TEST(a_damaged_table_gives_strings_from_within_it_or_nothing)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_version_gives_names_frame_sizes_and_lines_for_both_word_sizes),
+        cmocka_unit_test(every_version_gives_names_and_frame_sizes_for_both_word_sizes),
         cmocka_unit_test(inlined_calls_are_found_in_every_version),
         cmocka_unit_test(without_its_inline_tree_a_function_stands_alone),
         cmocka_unit_test(the_start_of_the_text_can_come_from_outside_the_table),

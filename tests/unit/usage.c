@@ -71,6 +71,13 @@ TEST(a_mapping_that_grew_between_two_reads_is_counted_once)
     assert_int_equal(explain(snapshot)->total.amounts.bytes[MEASURE_RSS], 8 * KIB);
 }
 
+TEST(a_mapping_that_was_split_between_two_reads_leaves_no_hole)
+{
+    CLEANUP(snapshot_freep)
+    struct snapshot *snapshot = parse("1000-4000 rw-p 00000000 00:00 0\n3000-5000 r--p 00000000 00:00 0\n");
+    assert_int_equal(explain(snapshot)->total.amounts.bytes[MEASURE_SIZE], 16 * KIB);
+}
+
 TEST(huge_pages_swap_and_named_mappings_are_told_apart)
 {
     CLEANUP(snapshot_freep)
@@ -263,6 +270,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unknown_fields_and_flags_are_ignored),
         cmocka_unit_test(a_mapping_that_grew_between_two_reads_is_counted_once),
+        cmocka_unit_test(a_mapping_that_was_split_between_two_reads_leaves_no_hole),
         cmocka_unit_test(huge_pages_swap_and_named_mappings_are_told_apart),
         cmocka_unit_test(a_stack_that_merged_with_the_memory_above_it_is_cut_free),
         cmocka_unit_test(each_bit_of_the_filter_selects_its_own_mappings),

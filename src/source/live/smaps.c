@@ -73,8 +73,11 @@ static struct snapstack_error *parse_heading(struct cursor line, struct snapshot
         return NULL;
     /* If the address space changes between two reads, the later account of a range is the truer. */
     __auto_type mappings = &snapshot->mappings;
-    while (mappings->count && mappings->items[mappings->count - 1].end > mapping.start)
+    while (mappings->count && mappings->items[mappings->count - 1].start >= mapping.start)
         mappings->count--;
+    if (mappings->count)
+        mappings->items[mappings->count - 1].end =
+            MIN(mappings->items[mappings->count - 1].end, mapping.start);
     if (mappings->count >= SNAPSHOT_MAX_MAPPINGS)
         return error_new(SNAPSTACK_ERR_LIMIT, "process %d has more mappings than the limit of %d",
                          snapshot->pid, SNAPSHOT_MAX_MAPPINGS);
