@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdint.h>
 #include <time.h>
 
 #include "program.h"
@@ -36,16 +37,16 @@ FRAME void serve_tally(atomic_long *harm, atomic_long *work)
     }
 }
 
-static inline long now_us(void)
+static inline int64_t now_us(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
 FRAME void compute(long length_us)
 {
-    for (const long began_us = now_us(); now_us() - began_us < length_us;)
+    for (const int64_t began_us = now_us(); now_us() - began_us < length_us;)
         for (volatile int i = 0; i < 100; i++)
             NO_TAIL_CALL();
 }
