@@ -32,6 +32,7 @@ struct thread {
 
     uint64_t pause_ns;         /* for how long we held it */
     uint64_t cpu_time_ns;      /* or UNKNOWN_AMOUNT */
+    uint64_t cpu_wait_ns;      /* for how long it has waited for a CPU; 0 if unknown */
     const char *kernel_frames; /* function names, innermost first, one a line; or NULL */
     bool has_moved;            /* it is new, or has run, since the capture before this one */
     bool has_exited;           /* while we looked; such a thread is left out of reports */

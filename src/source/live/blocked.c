@@ -92,6 +92,7 @@ static bool read_runs(const struct capture *capture, struct thread *thread, uint
     if (!task_read_progress(&capture_of(thread)->task, capture->process.has_schedstat, &progress))
         return false;
     thread->cpu_time_ns = progress.cpu_time_ns;
+    thread->cpu_wait_ns = progress.cpu_wait_ns;
     *ret = progress.runs;
     return true;
 }
@@ -133,7 +134,9 @@ enum sighting blocked_take(const struct capture *capture, struct thread *thread)
     learn(capture, thread, &position.call);
     if (!is_whole && !capture->options.running_only)
         return SIGHTING_RUNNING;
-    if (!capture->options.running_only)
+    if (capture->options.running_only)
+        thread->call = position.call;
+    else
         set_registers(capture->snapshot->arch, &position, thread);
     if (thread->state == 'R')
         thread->state = 'S';

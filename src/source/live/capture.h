@@ -6,6 +6,7 @@
 #include "source/live/sampler.h"
 #include "source/live/stall.h"
 #include "source/live/task.h"
+#include "source/live/ticker.h"
 
 /* How many stretches of memory, away from its stack pointer, a thread's walks can ask to have with it. */
 #define MOST_WISHES 8
@@ -37,6 +38,8 @@ struct thread_capture {
     bool is_fragile;      /* it has been seen in a call that a stop would harm beyond repair */
     bool is_vetted;       /* it has been watched for such calls */
     bool is_kernel_bound; /* a good part of its CPU time is spent in the kernel */
+
+    uint64_t unticked_cpu_time_ns; /* from which it earns a ticker; 0 until it has been looked at for one */
 };
 
 struct capture {
@@ -50,6 +53,7 @@ struct capture {
     struct descriptor_cache *descriptors;
     struct stall_record stalls;
     struct sampler_pool samplers;
+    struct tickers tickers;
     size_t last_running_count;
 };
 

@@ -225,6 +225,11 @@ struct snapstack_error *live_refresh(struct snapshot *snapshot, enum live_status
                                                                        : NULL;
 }
 
+void live_sample_by_cpu_time(struct snapshot *snapshot, uint64_t period_ns)
+{
+    ticker_set_period(&capture_from(snapshot->reader)->tickers, period_ns);
+}
+
 struct snapstack_error *live_refresh_mappings(struct snapshot *snapshot)
 {
     struct capture *capture = capture_from(snapshot->reader);

@@ -32,5 +32,10 @@ enum live_status live_check(struct snapshot *snapshot);
  * read again if a stack lies outside them. */
 struct snapstack_error *live_refresh(struct snapshot *snapshot, enum live_status *status);
 
+/* With running_only, lets live_refresh give a thread as it was on a CPU at some time since the refresh
+ * before, about once for each period of its CPU time. In between, a running thread has neither registers nor
+ * a why_not_taken. A period of 0 ends this. Call it before each refresh. */
+void live_sample_by_cpu_time(struct snapshot *snapshot, uint64_t period_ns);
+
 /* Reads the mappings again, and raises layout_version if those of code have changed. */
 struct snapstack_error *live_refresh_mappings(struct snapshot *snapshot);

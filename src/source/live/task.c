@@ -85,7 +85,7 @@ bool task_read_progress(struct task *task, bool has_schedstat, struct task_progr
     char buffer[80];
     struct cursor text = read_file(task, TASK_SCHEDSTAT, buffer, sizeof buffer);
     ret->cpu_time_ns = cursor_decimal(&text);
-    cursor_decimal(&text);
+    ret->cpu_wait_ns = cursor_decimal(&text);
     ret->runs = cursor_decimal(&text);
     return cursor_ok(&text);
 }

@@ -21,6 +21,7 @@ void task_close_all_but(struct task *task, enum task_file kept);
 struct task_progress {
     uint64_t runs; /* rises whenever the thread gets, or without schedstat leaves, a CPU */
     uint64_t cpu_time_ns;
+    uint64_t cpu_wait_ns;
 };
 bool task_read_progress(struct task *task, bool has_schedstat, struct task_progress *ret);
 

@@ -41,6 +41,7 @@ struct snapstack_error *threads_add_new(struct capture *capture)
 void threads_release(struct capture *capture, struct thread *thread)
 {
     sampler_forget(&capture->samplers, thread);
+    sampler_forget(&capture->tickers.pool, thread);
     task_close(&capture_of(thread)->task, 0);
     free(TAKE(thread->source_data));
 }
@@ -165,10 +166,12 @@ struct snapstack_error *threads_take_again(struct capture *capture)
     CLEANUP(running_free) struct hunt hunt = {.capture = capture};
     VECTOR_FOR_EACH (thread, &snapshot->threads) {
         (*thread)->has_moved = !blocked_is_unmoved(capture, *thread);
-        if ((*thread)->has_moved)
+        if ((*thread)->has_moved) {
             visit(capture, *thread);
-        else
+            ticker_take(capture, *thread);
+        } else {
             capture_put_away(capture, *thread);
+        }
         TRY(add_if_pending(&hunt, *thread));
     }
     /* If there are as many as we know to be alive, there is no other. */
