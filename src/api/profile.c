@@ -5,8 +5,6 @@
 #include "symbol/symbol.h"
 
 #define DEFAULT_RATE_HZ 99
-#define LEAST_RATE_HZ 0.001
-#define MOST_RATE_HZ 1000000
 
 /* A round that is late is still taken, so that a busy spell keeps its share; but not this late. */
 #define MOST_LAG_NS (100 * NS_PER_MS)
@@ -231,9 +229,9 @@ static struct snapstack_error *check_request(const struct snapstack *handle, siz
         return error_new(SNAPSTACK_ERR_USAGE, "a profile needs a handle of its own");
     if (pid_count == 0)
         return error_new(SNAPSTACK_ERR_USAGE, "a profile needs at least one process");
-    if (!(rate_hz >= LEAST_RATE_HZ && rate_hz <= MOST_RATE_HZ))
-        return error_new(SNAPSTACK_ERR_USAGE, "the rate must be from %g to %d Hz", LEAST_RATE_HZ,
-                         MOST_RATE_HZ);
+    if (!(rate_hz >= SNAPSTACK_MIN_RATE_HZ && rate_hz <= SNAPSTACK_MAX_RATE_HZ))
+        return error_new(SNAPSTACK_ERR_USAGE, "the rate must be from %g to %d Hz", SNAPSTACK_MIN_RATE_HZ,
+                         SNAPSTACK_MAX_RATE_HZ);
     return NULL;
 }
 

@@ -72,6 +72,18 @@ static void periodic(void)
     }
 }
 
+/* bursts: short spells of work between naps, each in two equal halves. */
+BURNER(first_half)
+BURNER(second_half)
+
+static void bursts(void)
+{
+    for (say_ready(); keep_going; usleep(1000)) {
+        first_half(150);
+        second_half(150);
+    }
+}
+
 /* crowded: two threads on one CPU, of which one has a tenth of the other's weight. */
 FRAME void *starved(void *unused)
 {
@@ -238,6 +250,8 @@ int main(int argc, char **argv)
     const char *mode = argc > 1 ? argv[1] : "";
     if (strcmp(mode, "periodic") == 0) {
         periodic();
+    } else if (strcmp(mode, "bursts") == 0) {
+        bursts();
     } else if (strcmp(mode, "crowded") == 0) {
         crowded();
     } else if (strcmp(mode, "churn") == 0) {
