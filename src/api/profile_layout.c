@@ -1,7 +1,10 @@
 #include "api/profile_layout.h"
 
 #include "base/clock.h"
+#include "module/module.h"
 #include "runtime/jit.h"
+#include "symbol/symbol.h"
+#include "unwind/unwind.h"
 
 /* Linkers put the build ID just after the program headers. */
 #define FINGERPRINT_BYTES 1024
@@ -10,8 +13,8 @@
 #define ROUTINE_TIME_PARTS 50
 #define DOUBTFUL_TIME_PARTS 10
 
-/* For so long after a change, more are expected. */
-#define RESTLESS_NS NS_PER_SECOND
+/* For so long after code has been unloaded, more of that is expected. */
+#define RESTLESS_NS (10 * NS_PER_SECOND)
 
 struct file_key {
     uint64_t start;
@@ -21,11 +24,12 @@ struct file_key {
 
 struct fingerprint {
     uint64_t look; /* in which it was last checked */
+    bool is_mapped;
     uint8_t bytes[FINGERPRINT_BYTES];
 };
 
 /* In rising order of urgency. */
-enum doubt { DOUBT_NONE, DOUBT_ODD_WALK, DOUBT_UNKNOWN_CODE };
+enum doubt { DOUBT_NONE, DOUBT_ODD_WALK, DOUBT_UNKNOWN_FILE, DOUBT_NO_CODE };
 
 struct layout_watch layout_watch_start(struct target *target)
 {
@@ -37,13 +41,27 @@ void layout_watch_free(struct layout_watch *watch)
     table_free(&watch->files);
 }
 
+bool layout_watch_is_restless(const struct layout_watch *watch)
+{
+    return watch->unloaded_ns && clock_now_ns() - watch->unloaded_ns < RESTLESS_NS;
+}
+
 static void read_mappings(struct layout_watch *watch)
 {
+    struct snapshot *snapshot = watch->target->snapshot;
     const uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     /* This fails when the process is on its way out, which live_check() will tell. */
-    snapstack_error_free(live_refresh_mappings(watch->target->snapshot));
+    snapstack_error_free(live_refresh_mappings(snapshot));
     watch->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
     watch->read_ns = clock_now_ns();
+
+    TABLE_FOR_EACH (struct fingerprint, fingerprint, &watch->files) {
+        const struct file_key *key = table_key(fingerprint);
+        const struct mapping *mapping = snapshot_find_mapping(snapshot, key->start);
+        const bool is_mapped = mapping && mapping->device == key->device && mapping->inode == key->inode;
+        if (TAKE_AND_SET(fingerprint->is_mapped, is_mapped) && !is_mapped)
+            watch->unloaded_ns = watch->read_ns;
+    }
 }
 
 static bool can_afford_mappings(const struct layout_watch *watch, uint64_t time_parts)
@@ -51,47 +69,38 @@ static bool can_afford_mappings(const struct layout_watch *watch, uint64_t time_
     return clock_now_ns() - watch->read_ns >= watch->cost_ns * time_parts;
 }
 
-/* Takes a file's fingerprint anew, and says whether it has changed. */
-static bool retake_fingerprint(struct snapshot *snapshot, struct fingerprint *fingerprint)
+/* Takes a file's fingerprint anew, and says whether it has changed. The mappings do not show that of a file
+ * that was rewritten in place, or whose inode number was used again. */
+static bool is_replaced(struct layout_watch *watch, struct fingerprint *fingerprint)
 {
     const struct file_key *key = table_key(fingerprint);
     uint8_t bytes[FINGERPRINT_BYTES] = {0};
-    snapshot_read_fresh(snapshot, key->start, bytes, sizeof bytes);
-    const bool has_changed = memcmp(bytes, fingerprint->bytes, sizeof bytes) != 0;
+    snapshot_read_fresh(watch->target->snapshot, key->start, bytes, sizeof bytes);
+    const bool has_changed = fingerprint->look && memcmp(bytes, fingerprint->bytes, sizeof bytes) != 0;
     memcpy(fingerprint->bytes, bytes, sizeof bytes);
+    if (has_changed) {
+        watch->target->snapshot->layout_version++;
+        watch->unloaded_ns = clock_now_ns();
+    }
     return has_changed;
-}
-
-static bool is_mapped(const struct snapshot *snapshot, const struct file_key *key)
-{
-    const struct mapping *mapping = snapshot_find_mapping(snapshot, key->start);
-    return mapping && mapping->device == key->device && mapping->inode == key->inode;
 }
 
 void layout_watch_prepare(struct layout_watch *watch)
 {
-    struct snapshot *snapshot = watch->target->snapshot;
     /* Code that was swapped out before a sample and back in just after it would pass the later check. */
-    if (watch->changed_ns && clock_now_ns() - watch->changed_ns < RESTLESS_NS) {
-        if (can_afford_mappings(watch, DOUBTFUL_TIME_PARTS))
-            read_mappings(watch);
+    if (layout_watch_is_restless(watch)) {
         bool has_changed = false;
         TABLE_FOR_EACH (struct fingerprint, fingerprint, &watch->files)
-            has_changed |=
-                is_mapped(snapshot, table_key(fingerprint)) && retake_fingerprint(snapshot, fingerprint);
-        if (has_changed) {
+            has_changed |= fingerprint->is_mapped && is_replaced(watch, fingerprint);
+        if (has_changed || can_afford_mappings(watch, DOUBTFUL_TIME_PARTS))
             read_mappings(watch);
-            snapshot->layout_version++;
-        }
-        if (snapshot->layout_version != watch->version)
-            watch->changed_ns = clock_now_ns();
     }
-    watch->version = snapshot->layout_version;
+    watch->version = watch->target->snapshot->layout_version;
 }
 
-static enum doubt check_file(struct layout_watch *watch, const struct mapping *mapping)
+/* The mapping of the start of the same file, or the nearest to it. */
+static const struct mapping *first_of_file(const struct snapshot *snapshot, const struct mapping *mapping)
 {
-    struct snapshot *snapshot = watch->target->snapshot;
     const struct mapping *first = mapping;
     for (const struct mapping *at = mapping; first->offset != 0 && at > snapshot->mappings.items;) {
         if (mapping_has_file(--at) && at->inode != mapping->inode)
@@ -99,23 +108,31 @@ static enum doubt check_file(struct layout_watch *watch, const struct mapping *m
         if (at->inode == mapping->inode)
             first = at;
     }
+    return first;
+}
+
+static enum doubt check_mapping(struct layout_watch *watch, const struct mapping *mapping)
+{
+    if (!mapping || !(mapping->flags & MAPPING_EXEC))
+        return DOUBT_NO_CODE;
+    if (!mapping_has_file(mapping))
+        return DOUBT_NONE;
+    const struct mapping *first = first_of_file(watch->target->snapshot, mapping);
     /* Runtimes map generated code from files too. Its first bytes change, and prove nothing. */
     if (first->flags & (MAPPING_SHARED | MAPPING_WRITE))
         return DOUBT_NONE;
 
     const struct file_key key = {first->start, first->device, first->inode};
-    bool is_new;
     struct fingerprint *fingerprint =
-        table_intern(&watch->files, &key, sizeof key, sizeof *fingerprint, &is_new);
+        table_intern(&watch->files, &key, sizeof key, sizeof *fingerprint, NULL);
     if (!fingerprint)
-        return DOUBT_UNKNOWN_CODE;
-    if (TAKE_AND_SET(fingerprint->look, watch->look) == watch->look ||
-        !retake_fingerprint(snapshot, fingerprint))
+        return DOUBT_UNKNOWN_FILE;
+    if (fingerprint->look == watch->look)
         return DOUBT_NONE;
-    /* The mappings do not show a file that was rewritten in place, or whose inode number was used again. */
-    if (!is_new)
-        snapshot->layout_version++;
-    return DOUBT_UNKNOWN_CODE;
+    const bool is_known = !is_replaced(watch, fingerprint) && fingerprint->look;
+    fingerprint->look = watch->look;
+    fingerprint->is_mapped = true;
+    return is_known ? DOUBT_NONE : DOUBT_UNKNOWN_FILE;
 }
 
 static enum doubt check_stack(struct layout_watch *watch, const struct stack *stack)
@@ -131,38 +148,82 @@ static enum doubt check_stack(struct layout_watch *watch, const struct stack *st
         if (mapping && addr >= mapping->start && addr < mapping->end)
             continue;
         mapping = snapshot_find_mapping(watch->target->snapshot, addr);
-        const enum doubt of_frame = !mapping || !(mapping->flags & MAPPING_EXEC) ? DOUBT_UNKNOWN_CODE
-                                    : mapping_has_file(mapping)                  ? check_file(watch, mapping)
-                                                                                 : DOUBT_NONE;
-        doubt = MAX(doubt, of_frame);
+        const enum doubt of_mapping = check_mapping(watch, mapping);
+        doubt = MAX(doubt, of_mapping);
     }
     return doubt;
 }
 
-struct snapstack_error *layout_watch_walk(struct layout_watch *watch, bool *is_certain)
+/* Whether the stacks that have just been walked were in the code that the snapshot knew of. */
+static bool check_files(struct layout_watch *watch)
 {
     struct snapshot *snapshot = watch->target->snapshot;
-    /* A runtime announces code before it runs it, so news that comes after the sample still applies. */
-    if (jit_refresh(watch->target->jit)) {
-        snapshot->layout_version++;
-        watch->version++;
-    }
-    snapshot_forget_memory(snapshot);
-    TRY(target_walk(watch->target));
-
-    watch->look++;
+    const uint64_t unloaded_before_ns = watch->unloaded_ns;
     enum doubt doubt = DOUBT_NONE;
+    watch->look++;
     VECTOR_FOR_EACH (thread, &snapshot->threads) {
         const enum doubt of_thread =
             (*thread)->has_moved ? check_stack(watch, &(*thread)->stack) : DOUBT_NONE;
         doubt = MAX(doubt, of_thread);
     }
-    if (doubt == DOUBT_UNKNOWN_CODE ||
+    if (doubt >= DOUBT_UNKNOWN_FILE ||
         can_afford_mappings(watch, doubt == DOUBT_NONE ? ROUTINE_TIME_PARTS : DOUBTFUL_TIME_PARTS))
         read_mappings(watch);
+    const bool has_changed = snapshot->layout_version != watch->version;
+    /* The code may have come and gone again. */
+    if (doubt == DOUBT_NO_CODE && !has_changed && !layout_watch_is_restless(watch))
+        watch->unloaded_ns = clock_now_ns();
+    return watch->unloaded_ns == unloaded_before_ns && (!has_changed || doubt == DOUBT_NONE);
+}
 
-    *is_certain = snapshot->layout_version == watch->version;
-    if (!*is_certain)
-        watch->changed_ns = clock_now_ns();
+static struct snapstack_error *walk_moved(struct target *target)
+{
+    snapshot_forget_memory(target->snapshot);
+    VECTOR_FOR_EACH (thread, &target->snapshot->threads)
+        if ((*thread)->has_moved)
+            TRY(unwind_thread(target->unwinder, *thread));
+    return NULL;
+}
+
+struct generated_frame {
+    uint64_t addr;
+    const char *name;
+};
+
+/* Takes in the runtime's news of generated code. It announces code before it runs it, so a name for code that
+ * had none applies to the sample. One that replaces another leaves it open which of the two was running. */
+static struct snapstack_error *follow_generated_code(struct layout_watch *watch, bool *is_certain)
+{
+    struct target *target = watch->target;
+    CLEANUP(vector_free) VECTOR(struct generated_frame) named = {0};
+    struct jit_symbol symbol;
+    VECTOR_FOR_EACH (thread, &target->snapshot->threads) {
+        for (size_t i = 0; (*thread)->has_moved && i < (*thread)->stack.frames.count; i++) {
+            const uint64_t addr = frame_lookup_addr(&(*thread)->stack.frames.items[i]);
+            if (!module_find(target->modules, addr) && jit_find(target->jit, addr, &symbol) &&
+                !VECTOR_PUSH(&named, (struct generated_frame){addr, symbol.name}))
+                return error_no_memory();
+        }
+    }
+    *is_certain = true;
+    if (!jit_refresh(target->jit))
+        return NULL;
+    target->snapshot->layout_version++;
+    watch->version++;
+    VECTOR_FOR_EACH (frame, &named)
+        *is_certain &= jit_find(target->jit, frame->addr, &symbol) && strcmp(symbol.name, frame->name) == 0;
+    return *is_certain ? walk_moved(target) : NULL;
+}
+
+struct snapstack_error *layout_watch_walk(struct layout_watch *watch, bool *is_certain)
+{
+    struct target *target = watch->target;
+    TRY(walk_moved(target));
+    TRY(follow_generated_code(watch, is_certain));
+    /* Pinning may look at the files again, so it comes before they are checked. */
+    VECTOR_FOR_EACH (thread, &target->snapshot->threads)
+        if ((*thread)->has_moved && *is_certain)
+            TRY(symbol_pin_stack(target->symbols, &(*thread)->stack));
+    *is_certain = *is_certain && check_files(watch);
     return NULL;
 }

@@ -10,21 +10,25 @@
 
 struct layout_watch {
     struct target *target;
-    struct table files;  /* a fingerprint of each file that a frame was in */
-    uint64_t look;       /* counts the samples */
-    uint64_t version;    /* the snapshot's layout_version, when the sample was taken */
-    uint64_t read_ns;    /* when the mappings were last read */
-    uint64_t cost_ns;    /* and how long that takes */
-    uint64_t changed_ns; /* when the code last changed */
+    struct table files;   /* a fingerprint of each file that a frame was in */
+    uint64_t look;        /* counts the samples */
+    uint64_t version;     /* the snapshot's layout_version, before the sample was taken */
+    uint64_t read_ns;     /* when the mappings were last read */
+    uint64_t cost_ns;     /* and how long that takes */
+    uint64_t unloaded_ns; /* when code that had been in a sample last went away, or 0 */
 };
 
 /* The target has just been opened. */
 struct layout_watch layout_watch_start(struct target *target);
 void layout_watch_free(struct layout_watch *watch);
 
+/* Whether code has lately been unloaded. If so, only a sample from after layout_watch_prepare() can be named.
+ */
+bool layout_watch_is_restless(const struct layout_watch *watch);
+
 /* Call this just before the threads are taken. */
 void layout_watch_prepare(struct layout_watch *watch);
 
-/* Walks the threads that have moved. *is_certain is false if code came or went about when they were taken, so
- * that their frames could be of either: take them again. */
+/* Walks and pins the threads that have moved. *is_certain is false if code came or went about when they were
+ * taken, so that their frames could be of either: take them again. */
 struct snapstack_error *layout_watch_walk(struct layout_watch *watch, bool *is_certain);

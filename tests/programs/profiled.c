@@ -111,6 +111,30 @@ static void crowded(void)
     favoured();
 }
 
+/* spinner: at each SIGUSR1, prints the percentage of the time since the last one in which it did not get on.
+ */
+static volatile sig_atomic_t is_asked;
+
+static void ask(__attribute__((unused)) int number)
+{
+    is_asked = 1;
+}
+
+static void spinner(void)
+{
+    signal(SIGUSR1, ask);
+    for (say_ready(); keep_going; is_asked = 0) {
+        const long began_us = read_us(CLOCK_MONOTONIC);
+        long last_us = began_us, lost_us = 0;
+        while (!is_asked) {
+            const long now_us = read_us(CLOCK_MONOTONIC);
+            lost_us += now_us - last_us > 1 ? now_us - last_us : 0;
+            last_us = now_us;
+        }
+        dprintf(STDOUT_FILENO, "%.2f\n", 100.0 * (double)lost_us / (double)(last_us - began_us));
+    }
+}
+
 /* churn: one short-lived thread after another. */
 FRAME void *short_life(void *unused)
 {
@@ -254,6 +278,8 @@ int main(int argc, char **argv)
         bursts();
     } else if (strcmp(mode, "crowded") == 0) {
         crowded();
+    } else if (strcmp(mode, "spinner") == 0) {
+        spinner();
     } else if (strcmp(mode, "churn") == 0) {
         churn();
     } else if (strcmp(mode, "family") == 0) {

@@ -22,7 +22,8 @@ static void count(struct profile *profile, pid_t tid, const struct location *con
     thread->stack.end = STACK_END_COMPLETE;
     for (; *locations; locations++)
         assert_true(VECTOR_PUSH(&thread->stack.frames, (struct frame){.location = *locations}));
-    const struct profile_thread *known = profile_add_thread(profile, profile_add_process(profile, &program), thread);
+    const struct profile_thread *known =
+        profile_add_thread(profile, profile_add_process(profile, &program), thread);
     profile_count(profile, profile_add_entry(profile, known, profile_add_stack(profile, thread), true), 1);
     profile->rounds++;
     thread_free(thread);
