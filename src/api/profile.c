@@ -248,10 +248,13 @@ struct snapstack_error *snapstack_profile(struct snapstack *handle, const pid_t 
         return error_no_memory();
     profile->rate_hz = rate_hz;
     profile->period_ns = (uint64_t)(NS_PER_SECOND / rate_hz);
+    struct timespec tick = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     run.sampler = (struct sampler){
         .handle = handle,
         .profile = profile,
         .live = handle_live_options(handle),
+        .tick_ns = (uint64_t)tick.tv_nsec,
         .follow_children = run.options.follow_children,
     };
     run.sampler.live.repeated = true;

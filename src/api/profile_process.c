@@ -131,7 +131,7 @@ static bool choose_walks(struct sampled_process *process)
         sampled->needs_walk |= thread->has_moved;
         sampled->may_have_forked |= thread->has_moved;
         thread->has_moved = sampled->needs_walk && is_alive(thread) &&
-                            (thread->state == 'R' || !process->sampler->live.running_only);
+                            (!process->sampler->live.running_only || profile_is_caught_running(thread));
         has_any |= thread->has_moved;
     }
     return has_any;
@@ -142,10 +142,14 @@ static struct snapstack_error *take(struct sampled_process *process, bool *is_ce
 {
     if (!process->target)
         TRY(open_program(process));
+    const struct sampler *sampler = process->sampler;
     struct snapshot *snapshot = process->target->snapshot;
     enum live_status status = LIVE_SAME_PROGRAM;
     if (!TAKE_AND_SET(process->is_just_opened, false)) {
         layout_watch_prepare(&process->layout);
+        if (sampler->live.running_only)
+            live_sample_by_cpu_time(snapshot,
+                                    layout_watch_is_restless(&process->layout) ? 0 : sampler->interval_ns);
         TRY(live_refresh(snapshot, &status));
     }
     *is_certain = true;
@@ -190,7 +194,8 @@ static bool count_thread(struct sampled_process *process, struct sampled_thread 
     }
     uint64_t samples = 1;
     if (profile->mode == PROFILE_CPU) {
-        const struct cpu_look look = {profile->period_ns, sampler->interval_ns, erand48(sampler->dice)};
+        const struct cpu_look look = {profile->period_ns, sampler->interval_ns, sampler->tick_ns,
+                                      erand48(sampler->dice)};
         const struct cpu_charge charge = profile_charge_cpu(&sampled->account, thread, &look);
         if (charge.elsewhere &&
             !count_unknown(process, thread, "the thread ran only between samples", true, charge.elsewhere))

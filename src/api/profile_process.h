@@ -10,6 +10,7 @@ struct sampler {
     struct profile *profile;
     struct live_options live;
     uint64_t interval_ns; /* between rounds, as it turns out */
+    uint64_t tick_ns;     /* of the kernel's timer */
     unsigned short dice[3];
     bool follow_children;
     VECTOR(pid_t) children; /* seen in this round; some may be known already */

@@ -3,6 +3,9 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +13,17 @@
 
 /* As a shell reports them. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
+
+/* The kernel's struct sched_attr, which the C library declares only from glibc 2.41. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice_ns, deadline_ns, period_ns;
+};
+
+#define SHORTEST_SLICE_NS 100000
 
 static volatile sig_atomic_t stop_requested;
 static volatile sig_atomic_t command_pid;
@@ -42,12 +56,36 @@ static void catch_signals(size_t count)
     }
 }
 
+/* An idle thread is several times cheaper to check through a descriptor that stays open. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+/* A sampler that wakes together with the target's timers, or gets a CPU only once the target has given it up,
+ * sees too little of short bursts of work. From Linux 6.12, a short time slice lets it in at once, at the
+ * same priority. */
+static void ask_to_wake_on_time(void)
+{
+    prctl(PR_SET_TIMERSLACK, 1, 0, 0, 0);
+    struct scheduling attributes;
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0) {
+        attributes.slice_ns = SHORTEST_SLICE_NS;
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
+}
+
 static enum exit_status sample(const struct request *request, struct snapstack *handle, const pid_t *pids,
                                size_t pid_count, struct destination *destination)
 {
     struct snapstack_profile_options options = request->sampling;
     options.stop = &stop_requested;
     options.follow_children = request->command != NULL;
+    /* A command has started by now, and inherits neither. */
+    raise_descriptor_limit();
+    ask_to_wake_on_time();
     const enum exit_status status = console_report(snapstack_profile(handle, pids, pid_count, &options));
     return status == EXIT_COMPLETE ? destination_write(destination, handle, &request->write) : status;
 }

@@ -87,15 +87,18 @@ TEST(a_bare_name_lacks_only_the_parameters)
 }
 
 #define PERIOD_NS (10 * NS_PER_MS)
+#define TICK_NS (4 * NS_PER_MS)
 
-/* Looks a thousand times at a thread that uses so much CPU time between looks. */
-static struct cpu_charge charge_for(struct cpu_account *account, struct thread *thread, uint64_t used_ns)
+/* Looks a thousand times at a thread that uses, and waits for, so much CPU time between looks. */
+static struct cpu_charge charge_for(struct cpu_account *account, struct thread *thread, uint64_t used_ns,
+                                    uint64_t waited_ns)
 {
     struct cpu_charge sum = {0};
     for (int i = 0; i < 1000; i++) {
         thread->cpu_time_ns += used_ns;
+        thread->cpu_wait_ns += waited_ns;
         const struct cpu_charge charge =
-            profile_charge_cpu(account, thread, &(struct cpu_look){PERIOD_NS, PERIOD_NS, 0.5});
+            profile_charge_cpu(account, thread, &(struct cpu_look){PERIOD_NS, PERIOD_NS, TICK_NS, 0.5});
         sum.here += charge.here;
         sum.elsewhere += charge.elsewhere;
     }
@@ -104,31 +107,44 @@ static struct cpu_charge charge_for(struct cpu_account *account, struct thread *
 
 TEST(a_thread_that_mostly_waits_for_a_cpu_is_charged_what_it_got)
 {
-    struct thread thread = {.state = 'R', .cpu_time_ns = 3600 * NS_PER_SECOND};
-    assert_in_range(charge_for(&(struct cpu_account){0}, &thread, PERIOD_NS / 10).here, 100, 101);
+    struct thread thread = {.state = 'R', .registers.known = 1, .cpu_time_ns = 3600 * NS_PER_SECOND};
+    const struct cpu_charge charge =
+        charge_for(&(struct cpu_account){0}, &thread, PERIOD_NS / 10, PERIOD_NS * 9 / 10);
+    assert_in_range(charge.here, 100, 101);
 }
 
 TEST(time_that_no_look_finds_is_not_charged_to_the_place_of_waking)
 {
     struct cpu_account account = {0};
-    struct thread thread = {.state = 'S', .call.present = true};
-    assert_int_equal(charge_for(&account, &thread, 0).elsewhere, 0);
+    struct thread thread = {.state = 'S', .registers.known = 1, .call.present = true};
+    assert_int_equal(charge_for(&account, &thread, 0, 0).elsewhere, 0);
     thread.state = 'R';
-    thread.was_queued = true;
-    const struct cpu_charge charge = charge_for(&account, &thread, PERIOD_NS / 2);
+    const struct cpu_charge charge = charge_for(&account, &thread, PERIOD_NS / 10, PERIOD_NS * 9 / 10);
     assert_int_equal(charge.here, 0);
-    assert_in_range(charge.elsewhere, 490, 500);
+    assert_in_range(charge.elsewhere, 90, 100);
 }
 
 TEST(a_new_thread_is_charged_its_share_of_one_interval)
 {
-    const struct thread thread = {.state = 'R', .was_queued = true, .cpu_time_ns = 1000, .cpu_wait_ns = 3000};
+    const struct thread thread = {
+        .state = 'R', .registers.known = 1, .cpu_time_ns = 1000, .cpu_wait_ns = 3000};
     uint64_t sum = 0;
     for (int i = 0; i < 100; i++) {
-        const struct cpu_look look = {PERIOD_NS, PERIOD_NS, (i + 0.5) / 100};
+        const struct cpu_look look = {PERIOD_NS, PERIOD_NS, TICK_NS, (i + 0.5) / 100};
         sum += profile_charge_cpu(&(struct cpu_account){0}, &thread, &look).here;
     }
     assert_int_equal(sum, 25);
+}
+
+TEST(looks_between_two_ticks_of_the_kernel_all_count)
+{
+    const struct cpu_look look = {TICK_NS / 20, TICK_NS / 20, TICK_NS, 0.5};
+    struct cpu_account account = {0};
+    struct thread thread = {.state = 'R', .registers.known = 1};
+    for (uint64_t i = 0; i < 1000; i++) {
+        thread.cpu_time_ns = i / 20 * TICK_NS;
+        assert_int_equal(profile_charge_cpu(&account, &thread, &look).here, 1);
+    }
 }
 
 int main(void)
@@ -140,6 +156,7 @@ int main(void)
         cmocka_unit_test(a_thread_that_mostly_waits_for_a_cpu_is_charged_what_it_got),
         cmocka_unit_test(time_that_no_look_finds_is_not_charged_to_the_place_of_waking),
         cmocka_unit_test(a_new_thread_is_charged_its_share_of_one_interval),
+        cmocka_unit_test(looks_between_two_ticks_of_the_kernel_all_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
