@@ -92,6 +92,15 @@ is_sampling() {
     seen ';favoured'
 }
 
+@test "short bursts of work are sampled evenly from start to end" {
+    start profiled bursts
+    profile --mode cpu --rate 4000 --duration 1500ms "$PID"
+    local -i first second
+    first=$(samples ';first_half') second=$(samples ';second_half')
+    ((first + second >= 200)) || skip "the machine is too busy to give enough samples"
+    between 30 $((100 * first / (first + second))) 70
+}
+
 @test "a CPU profile of a process that only waits is empty, and says why" {
     park pool 4 1
     run -0 snapstack --profile --mode cpu --count 5 "$PID"

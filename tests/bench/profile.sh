@@ -105,7 +105,7 @@ report_delay() {
         "$ours ms   perf record and script $theirs ms $(jq -n "$theirs * 10 / $ours | round / 10")x"
 }
 
-# Both tools watch the same run. perf's time in the kernel is left out, and is small.
+# Self shares of a CPU-bound real program. Both tools watch the same run; perf leaves out the little time in the kernel.
 shares() {
     local theirs name
     spawn /usr/bin/perl -e 'my %seen; while (1) { for my $i (1 .. 20000) { $seen{$i % 997} .= $i * $i if $i =~ /[1-4]7/ } %seen = () }'
@@ -115,8 +115,10 @@ shares() {
     end_targets
     perf report --input perf.data --stdio --quiet --no-children --sort symbol >perf.txt 2>/dev/null
     while read -r theirs _ name _; do
-        row "self share of $name in perl, $1" \
-            "$(of_profile "([.functions[] | select(.name == \"$name\").self] | add // 0) * 1000 / .samples | round / 10")%   perf $theirs"
+        # One function has both names.
+        name=${name/__memmove_/__mem(move|cpy)_}
+        row "perl, $1: $name" \
+            "$(of_profile "([.functions[] | select(.name | test(\"^$name$\")).self] | add // 0) * 1000 / .samples | round / 10")%   perf $theirs"
     done < <(grep -v ' 0x' perf.txt | head -n 5)
 }
 

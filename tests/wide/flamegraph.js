@@ -91,7 +91,7 @@ const checks = {
   // Of a recursion 100,000 calls deep.
   async deep(page) {
     await page.evaluate(() => document.getElementById("scroller").scrollTo(0, 50000 * ROW_PX));
-    await page.hover({ x: 100, y: 300 });
+    await page.hover({ x: 1000, y: 300 });
     assert.match(await text(page, "details"), /^dive\n/);
   },
 };
