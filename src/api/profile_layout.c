@@ -64,9 +64,9 @@ static void read_mappings(struct layout_watch *watch)
     }
 }
 
-static bool can_afford_mappings(const struct layout_watch *watch, uint64_t time_parts)
+static bool can_afford_mappings(const struct layout_watch *watch, uint64_t last_ns, uint64_t time_parts)
 {
-    return clock_now_ns() - watch->read_ns >= watch->cost_ns * time_parts;
+    return clock_now_ns() - last_ns >= watch->cost_ns * time_parts;
 }
 
 /* Takes a file's fingerprint anew, and says whether it has changed. The mappings do not show that of a file
@@ -92,7 +92,7 @@ void layout_watch_prepare(struct layout_watch *watch)
         bool has_changed = false;
         TABLE_FOR_EACH (struct fingerprint, fingerprint, &watch->files)
             has_changed |= fingerprint->is_mapped && is_replaced(watch, fingerprint);
-        if (has_changed || can_afford_mappings(watch, DOUBTFUL_TIME_PARTS))
+        if (has_changed || can_afford_mappings(watch, watch->read_ns, DOUBTFUL_TIME_PARTS))
             read_mappings(watch);
     }
     watch->version = watch->target->snapshot->layout_version;
@@ -166,9 +166,13 @@ static bool check_files(struct layout_watch *watch)
             (*thread)->has_moved ? check_stack(watch, &(*thread)->stack) : DOUBT_NONE;
         doubt = MAX(doubt, of_thread);
     }
-    if (doubt >= DOUBT_UNKNOWN_FILE ||
-        can_afford_mappings(watch, doubt == DOUBT_NONE ? ROUTINE_TIME_PARTS : DOUBTFUL_TIME_PARTS))
+    if (doubt > DOUBT_ODD_WALK ||
+        (doubt == DOUBT_ODD_WALK && can_afford_mappings(watch, watch->doubted_ns, DOUBTFUL_TIME_PARTS))) {
         read_mappings(watch);
+        watch->doubted_ns = watch->read_ns;
+    } else if (can_afford_mappings(watch, watch->read_ns, ROUTINE_TIME_PARTS)) {
+        read_mappings(watch);
+    }
     const bool has_changed = snapshot->layout_version != watch->version;
     /* The code may have come and gone again. */
     if (doubt == DOUBT_NO_CODE && !has_changed && !layout_watch_is_restless(watch))

@@ -15,6 +15,7 @@ struct layout_watch {
     uint64_t version;     /* the snapshot's layout_version, before the sample was taken */
     uint64_t read_ns;     /* when the mappings were last read */
     uint64_t cost_ns;     /* and how long that takes */
+    uint64_t doubted_ns;  /* when they were last read because a walk looked wrong */
     uint64_t unloaded_ns; /* when code that had been in a sample last went away, or 0 */
 };
 
