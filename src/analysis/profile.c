@@ -174,8 +174,13 @@ void profile_count(struct profile *profile, struct profile_entry *entry, uint64_
         profile->incomplete_samples += samples;
 }
 
-void profile_note(struct profile *profile, const char *text)
+void profile_note(struct profile *profile, const char *format, ...)
 {
+    CLEANUP(arena_free) struct arena scratch = {0};
+    va_list args;
+    va_start(args, format);
+    const char *text = arena_vprintf(&scratch, format, args);
+    va_end(args);
     if (!text || profile->notes.count >= MOST_NOTES || !(text = intern(profile, text)))
         return;
     VECTOR_FOR_EACH (note, &profile->notes)
@@ -201,7 +206,7 @@ static bool add_snapshot(struct profile *profile, const struct snapshot *snapsho
         profile_count(profile, entry, 1);
     }
     VECTOR_FOR_EACH (note, &snapshot->notes)
-        profile_note(profile, *note);
+        profile_note(profile, "%s", *note);
     profile->time_ns = MAX(profile->time_ns, snapshot->time_ns);
     return true;
 }

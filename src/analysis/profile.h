@@ -87,8 +87,8 @@ struct profile_entry *profile_add_entry(struct profile *profile, const struct pr
                                         const struct profile_frame *innermost, bool is_running);
 void profile_count(struct profile *profile, struct profile_entry *entry, uint64_t samples);
 
-/* Keeps a copy of the text, unless the same note is there. */
-void profile_note(struct profile *profile, const char *text);
+/* Adds a note, unless the same one is there. */
+__attribute__((format(printf, 2, 3))) void profile_note(struct profile *profile, const char *format, ...);
 
 /* "snapshot", "wall" or "cpu". */
 const char *profile_mode_name(const struct profile *profile);

@@ -48,7 +48,8 @@ static bool is_caught_at_work(struct cpu_account *account, const struct thread *
 static int64_t first_samples(struct cpu_account *account, const struct cpu_look *look)
 {
     const double ready_ns = (double)account->cpu_time_ns + (double)account->cpu_wait_ns;
-    const double share_on_cpu = ready_ns > 0 ? (double)account->cpu_time_ns / ready_ns : 1;
+    /* A count of nothing has yet to see the thread leave its first CPU. */
+    const double share_on_cpu = account->cpu_time_ns ? (double)account->cpu_time_ns / ready_ns : 1;
     const int64_t estimate_ns = (int64_t)((double)look->interval_ns * share_on_cpu);
     account->owed_ns = MAX(account->owed_ns, estimate_ns) + (int64_t)((double)look->period_ns * look->chance);
     return account->owed_ns / (int64_t)look->period_ns;

@@ -12,10 +12,15 @@
 #define NAP_NS (100 * NS_PER_MS)
 /* Below this share of the rounds that were due, the rate was not held. */
 #define HELD_SHARE 0.95
+/* A CPU profile says so if it covers less of the time that was used, by more than chance explains. */
+#define COVERED_SHARE 0.8
+#define LEAST_UNCOVERED_SAMPLES 20
+#define LEAST_UNCOVERED_NS (100 * NS_PER_MS)
 
 struct member {
     struct sampled_process *process;
     bool was_named; /* by the caller; the others are children */
+    uint64_t first_cpu_time_ns;
 };
 
 struct run {
@@ -28,18 +33,14 @@ struct run {
     uint64_t due_ns;     /* of the next round */
     uint64_t skipped_ns; /* of the schedule, for being late */
     uint64_t progress_ns;
+    uint64_t used_cpu_ns; /* by the named processes that have left the run */
 };
 
-static void close_members(struct run *run)
+static void run_free(struct run *run)
 {
     VECTOR_FOR_EACH (member, &run->members)
         sampled_process_free(member->process);
     vector_free(&run->members);
-}
-
-static void run_free(struct run *run)
-{
-    close_members(run);
     vector_free(&run->sampler.children);
     profile_free(run->sampler.profile);
 }
@@ -61,7 +62,7 @@ static struct snapstack_error *add_member(struct run *run, pid_t pid, bool was_n
     /* The id may have been that of a thread. */
     if (is_member(run, sampled_process_id(process)))
         return NULL;
-    if (!VECTOR_PUSH(&run->members, (struct member){process, was_named}))
+    if (!VECTOR_PUSH(&run->members, (struct member){process, was_named, 0}))
         return error_no_memory();
     process = NULL;
     run->named_count += was_named;
@@ -72,7 +73,7 @@ static struct snapstack_error *add_member(struct run *run, pid_t pid, bool was_n
 static void note_error(struct run *run, struct snapstack_error *error)
 {
     if (error && error->code != SNAPSTACK_ERR_NOT_FOUND)
-        profile_note(run->sampler.profile, error->message);
+        profile_note(run->sampler.profile, "%s", error->message);
     snapstack_error_free(error);
 }
 
@@ -84,7 +85,7 @@ static struct snapstack_error *add_named(struct run *run, const pid_t *pids, siz
         /* A command can be over before we get to it. */
         if (!error || (run->options.follow_children && error->code == SNAPSTACK_ERR_NOT_FOUND))
             continue;
-        profile_note(run->sampler.profile, error->message);
+        profile_note(run->sampler.profile, "%s", error->message);
         if (!first)
             first = TAKE(error);
     }
@@ -94,7 +95,11 @@ static struct snapstack_error *add_named(struct run *run, const pid_t *pids, siz
 static void remove_member(struct run *run, size_t index)
 {
     struct member *member = &run->members.items[index];
-    run->named_count -= member->was_named;
+    if (member->was_named) {
+        const uint64_t cpu_time_ns = sampled_process_cpu_time_ns(member->process);
+        run->used_cpu_ns += cpu_time_ns - MIN(cpu_time_ns, member->first_cpu_time_ns);
+        run->named_count--;
+    }
     sampled_process_free(member->process);
     *member = run->members.items[--run->members.count];
 }
@@ -175,6 +180,8 @@ static bool await_round(struct run *run)
 static void sample_to_the_end(struct run *run)
 {
     struct profile *profile = run->sampler.profile;
+    VECTOR_FOR_EACH (member, &run->members)
+        member->first_cpu_time_ns = sampled_process_cpu_time_ns(member->process);
     profile->time_ns = clock_read_ns(CLOCK_REALTIME);
     run->start_ns = run->due_ns = run->progress_ns = clock_now_ns();
     const uint64_t most_ms = (UINT64_MAX - run->start_ns) / NS_PER_MS;
@@ -194,33 +201,49 @@ static void sample_to_the_end(struct run *run)
     message_end_progress(&run->sampler.handle->messenger);
 }
 
+static void check_rate(const struct run *run)
+{
+    struct profile *profile = run->sampler.profile;
+    if (run->skipped_ns <= profile->period_ns ||
+        (double)run->skipped_ns <= (1 - HELD_SHARE) * (double)profile->duration_ns)
+        return;
+    profile_note(profile,
+                 "The rate of %.10g Hz could not be held: %.1f Hz was reached. A lower --rate spreads the "
+                 "samples more evenly.",
+                 profile->rate_hz, profile_reached_hz(profile));
+    if (profile->mode == PROFILE_WALL)
+        profile->period_ns = profile->duration_ns / profile->rounds;
+}
+
+static void check_coverage(const struct run *run)
+{
+    struct profile *profile = run->sampler.profile;
+    const uint64_t covered_ns = profile->samples * profile->period_ns;
+    if (profile->mode == PROFILE_CPU && (double)covered_ns < COVERED_SHARE * (double)run->used_cpu_ns &&
+        run->used_cpu_ns - covered_ns > MAX(LEAST_UNCOVERED_SAMPLES * profile->period_ns, LEAST_UNCOVERED_NS))
+        profile_note(profile,
+                     "The samples cover %s of the %s of CPU time that was used. The rest went to threads or "
+                     "processes that ran too briefly to be caught; a higher --rate finds more of them.",
+                     units_duration(covered_ns).text, units_duration(run->used_cpu_ns).text);
+}
+
 static void conclude(struct run *run)
 {
     struct profile *profile = run->sampler.profile;
-    CLEANUP(arena_free) struct arena scratch = {0};
-    if (run->skipped_ns > profile->period_ns &&
-        (double)run->skipped_ns > (1 - HELD_SHARE) * (double)profile->duration_ns) {
-        profile_note(profile,
-                     arena_printf(&scratch,
-                                  "the rate of %.10g Hz could not be held: %.1f Hz was reached; a lower "
-                                  "--rate spreads the samples more evenly",
-                                  profile->rate_hz, profile_reached_hz(profile)));
-        if (profile->mode == PROFILE_WALL)
-            profile->period_ns = profile->duration_ns / profile->rounds;
-    }
+    if (profile->samples == 0)
+        profile_note(profile, profile->mode == PROFILE_CPU
+                                  ? "No thread was found on a CPU; --mode wall shows where they wait."
+                                  : "The process ended before the first sample.");
+    while (run->members.count > 0)
+        remove_member(run, 0);
+    check_rate(run);
+    check_coverage(run);
     if (profile->incomplete_samples)
         profile_note(profile,
-                     arena_printf(&scratch,
-                                  "the stack is incomplete in %s of %s samples (%.1f%%); these stand "
-                                  "under [incomplete] roots, which say why",
-                                  units_count(profile->incomplete_samples).text,
-                                  units_count(profile->samples).text,
-                                  profile_percent(profile, profile->incomplete_samples)));
-    if (profile->samples == 0)
-        profile_note(profile, profile->mode == PROFILE_CPU && run->named_count
-                                  ? "no thread was found on a CPU; --mode wall shows where they wait"
-                                  : "the process ended before the first sample");
-    close_members(run);
+                     "The stack is incomplete in %s of %s samples (%.1f%%). These stand under [incomplete] "
+                     "roots, which say why.",
+                     units_count(profile->incomplete_samples).text, units_count(profile->samples).text,
+                     profile_percent(profile, profile->incomplete_samples));
 }
 
 static struct snapstack_error *check_request(const struct snapstack *handle, size_t pid_count, double rate_hz)

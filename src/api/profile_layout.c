@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "module/module.h"
 #include "runtime/jit.h"
-#include "symbol/symbol.h"
 #include "unwind/unwind.h"
 
 /* Linkers put the build ID just after the program headers. */
@@ -221,13 +220,8 @@ static struct snapstack_error *follow_generated_code(struct layout_watch *watch,
 
 struct snapstack_error *layout_watch_walk(struct layout_watch *watch, bool *is_certain)
 {
-    struct target *target = watch->target;
-    TRY(walk_moved(target));
+    TRY(walk_moved(watch->target));
     TRY(follow_generated_code(watch, is_certain));
-    /* Pinning may look at the files again, so it comes before they are checked. */
-    VECTOR_FOR_EACH (thread, &target->snapshot->threads)
-        if ((*thread)->has_moved && *is_certain)
-            TRY(symbol_pin_stack(target->symbols, &(*thread)->stack));
     *is_certain = *is_certain && check_files(watch);
     return NULL;
 }

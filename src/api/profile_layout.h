@@ -30,6 +30,6 @@ bool layout_watch_is_restless(const struct layout_watch *watch);
 /* Call this just before the threads are taken. */
 void layout_watch_prepare(struct layout_watch *watch);
 
-/* Walks and pins the threads that have moved. *is_certain is false if code came or went about when they were
+/* Walks the threads that have moved. *is_certain is false if code came or went about when they were
  * taken, so that their frames could be of either: take them again. */
 struct snapstack_error *layout_watch_walk(struct layout_watch *watch, bool *is_certain);

@@ -5,7 +5,9 @@
 
 #include "analysis/profile_cpu.h"
 #include "api/profile_layout.h"
+#include "base/clock.h"
 #include "base/file.h"
+#include "symbol/symbol.h"
 
 /* How often one round takes a process whose code keeps changing under it. */
 #define MOST_TAKES 4
@@ -36,7 +38,7 @@ static void close_program(struct sampled_process *process)
     if (!process->target)
         return;
     VECTOR_FOR_EACH (note, &process->target->snapshot->notes)
-        profile_note(process->sampler->profile, *note);
+        profile_note(process->sampler->profile, "%s", *note);
     layout_watch_free(&process->layout);
     vector_free(&process->threads);
     target_free(TAKE(process->target));
@@ -82,6 +84,26 @@ pid_t sampled_process_id(const struct sampled_process *process)
 bool sampled_process_has_exited(struct sampled_process *process)
 {
     return process->target && live_check(process->target->snapshot) == LIVE_EXITED;
+}
+
+uint64_t sampled_process_cpu_time_ns(const struct sampled_process *process)
+{
+    enum { FIELDS_AFTER_NAME_BEFORE_TIMES = 12 };
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/stat", process->pid);
+    CLEANUP(vector_free) byte_vector buffer = {0};
+    struct cursor text = file_read_all(AT_FDCWD, path, &buffer);
+    const uint8_t *name_end = memrchr(text.bytes, ')', text.size);
+    if (!name_end)
+        return 0;
+    cursor_seek(&text, (size_t)(name_end - text.bytes));
+    for (int i = 0; i < FIELDS_AFTER_NAME_BEFORE_TIMES; i++)
+        cursor_until(&text, ' ');
+    /* In user code and in the kernel: first its own, then its children's. */
+    uint64_t ticks = 0;
+    for (int i = 0; i < (process->sampler->follow_children ? 4 : 2); i++)
+        ticks += cursor_decimal(&text);
+    return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 static bool is_in_step(const sampled_threads *threads, const struct snapshot *snapshot)
@@ -137,6 +159,14 @@ static bool choose_walks(struct sampled_process *process)
     return has_any;
 }
 
+static struct snapstack_error *pin_walked(struct target *target)
+{
+    VECTOR_FOR_EACH (thread, &target->snapshot->threads)
+        if ((*thread)->has_moved)
+            TRY(symbol_pin_stack(target->symbols, &(*thread)->stack));
+    return NULL;
+}
+
 /* Takes and walks the threads once. *is_certain says whether their stacks may be counted. */
 static struct snapstack_error *take(struct sampled_process *process, bool *is_certain)
 {
@@ -144,6 +174,7 @@ static struct snapstack_error *take(struct sampled_process *process, bool *is_ce
         TRY(open_program(process));
     const struct sampler *sampler = process->sampler;
     struct snapshot *snapshot = process->target->snapshot;
+    const size_t note_count = snapshot->notes.count;
     enum live_status status = LIVE_SAME_PROGRAM;
     if (!TAKE_AND_SET(process->is_just_opened, false)) {
         layout_watch_prepare(&process->layout);
@@ -161,12 +192,15 @@ static struct snapstack_error *take(struct sampled_process *process, bool *is_ce
             status = live_check(snapshot);
         }
     }
+    if (status == LIVE_SAME_PROGRAM)
+        return *is_certain ? pin_walked(process->target) : NULL;
+
+    /* What could not be read of a program on its way out is no news. */
+    snapshot->notes.count = note_count;
     if (status == LIVE_EXITED)
         return error_new(SNAPSTACK_ERR_NOT_FOUND, "process %d has exited", process->pid);
-    if (status == LIVE_EXECUTED) {
-        close_program(process);
-        *is_certain = false;
-    }
+    close_program(process);
+    *is_certain = false;
     return NULL;
 }
 

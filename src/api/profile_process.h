@@ -26,6 +26,9 @@ DEFINE_CLEANUP(struct sampled_process *, sampled_process_free)
 
 pid_t sampled_process_id(const struct sampled_process *process);
 bool sampled_process_has_exited(struct sampled_process *process);
+/* Over its life, with that of its ended threads, and of the children that it has reaped if those are
+ * followed. 0 once it has been reaped itself. */
+uint64_t sampled_process_cpu_time_ns(const struct sampled_process *process);
 
 /* Counts one sample of each thread. Once the process has gone, the error is SNAPSTACK_ERR_NOT_FOUND. */
 struct snapstack_error *sampled_process_sample(struct sampled_process *process);
