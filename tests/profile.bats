@@ -108,6 +108,11 @@ is_sampling() {
     contains "$output" '--mode wall'
 }
 
+@test "a CPU profile says how much time went to processes that it did not catch" {
+    run -0 snapstack --profile --mode cpu --rate 200 -- profiled blink
+    [[ $output =~ 'The samples cover '.*' of CPU time that was used' ]]
+}
+
 @test "a rate that cannot be held is reported, with the rate reached" {
     park pool 200 1
     snapstack --profile --rate 1000000 --duration 200ms -o profile.json "$PID"

@@ -223,7 +223,7 @@ static void check_coverage(const struct run *run)
         run->used_cpu_ns - covered_ns > MAX(LEAST_UNCOVERED_SAMPLES * profile->period_ns, LEAST_UNCOVERED_NS))
         profile_note(profile,
                      "The samples cover %s of the %s of CPU time that was used. The rest went to threads or "
-                     "processes that ran too briefly to be caught; a higher --rate finds more of them.",
+                     "processes that ran too briefly to be caught.",
                      units_duration(covered_ns).text, units_duration(run->used_cpu_ns).text);
 }
 

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/times.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -177,6 +178,18 @@ static void *have_child(void *unused)
     return unused;
 }
 
+/* blink: spends 300 ms of CPU time in processes that end at once. */
+static void do_nothing(void)
+{
+}
+
+static void blink(void)
+{
+    for (struct tms used = {0}; used.tms_cutime + used.tms_cstime < sysconf(_SC_CLK_TCK) * 3 / 10;
+         times(&used))
+        in_new_process(do_nothing);
+}
+
 /* swap LIBRARY LIBRARY: runs two in turn, many times, from the same path, inode and address. */
 static void run_plugin(const char *source, long cpu_us)
 {
@@ -285,6 +298,8 @@ int main(int argc, char **argv)
     } else if (strcmp(mode, "family") == 0) {
         in_parent(150000);
         pthread_join(start_thread(have_child, NULL), NULL);
+    } else if (strcmp(mode, "blink") == 0) {
+        blink();
     } else if (strcmp(mode, "exec") == 0) {
         before_exec(150000);
         execv(argv[2], argv + 2);
