@@ -45,7 +45,8 @@ static struct snapstack_error *write_format(const struct report *report, const s
 struct snapstack_error *snapstack_write(struct snapstack *handle,
                                         const struct snapstack_write_options *options, FILE *out)
 {
-    struct sink sink = {.out = out};
+    struct sink sink = {
+        .out = out, .max_frames = handle->options.max_frames, .one_thread = handle->options.one_thread};
     TRY(handle_copy_options(&sink.options, sizeof sink.options, options));
     const struct output_format *format =
         output_find_format(sink.options.format ? sink.options.format : "text");

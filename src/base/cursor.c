@@ -52,28 +52,11 @@ void cursor_align(struct cursor *cursor, size_t alignment)
     cursor_seek(cursor, MIN(align_up(cursor->position, alignment), cursor->size));
 }
 
-struct cursor cursor_slice(struct cursor *cursor, uint64_t size)
-{
-    struct cursor slice = cursor_over(cursor_take(cursor, size), size);
-    slice.failed = cursor->failed;
-    return slice;
-}
-
 const char *cursor_string(struct cursor *cursor)
 {
     const uint8_t *text =
         cursor_take(cursor, strnlen((const char *)cursor_here(cursor), cursor_left(cursor)) + 1);
     return text ? (const char *)text : "";
-}
-
-struct cursor cursor_until(struct cursor *cursor, char delimiter)
-{
-    const uint8_t *end = memchr(cursor_here(cursor), delimiter, cursor_left(cursor));
-    const struct cursor part =
-        cursor_slice(cursor, end ? (size_t)(end - cursor_here(cursor)) : cursor_left(cursor));
-    if (end)
-        cursor->position++;
-    return part;
 }
 
 bool cursor_accept(struct cursor *cursor, const char *text)

@@ -94,15 +94,31 @@ void cursor_seek(struct cursor *cursor, uint64_t position);
 struct cursor cursor_at(const struct cursor *cursor, uint64_t position);
 /* Padding that is missing at the very end is no failure. */
 void cursor_align(struct cursor *cursor, size_t alignment);
+
 /* A cursor over the next size bytes; a failed one if they are not there. */
-struct cursor cursor_slice(struct cursor *cursor, uint64_t size);
+static inline struct cursor cursor_slice(struct cursor *cursor, uint64_t size)
+{
+    struct cursor slice = cursor_over(cursor_take(cursor, size), size);
+    slice.failed = cursor->failed;
+    return slice;
+}
+
 /* A NUL-ended string in place, or "" on failure. */
 const char *cursor_string(struct cursor *cursor);
 
 /* Text. */
 
 /* The bytes up to the delimiter, which is stepped over, or up to the end. */
-struct cursor cursor_until(struct cursor *cursor, char delimiter);
+static inline struct cursor cursor_until(struct cursor *cursor, char delimiter)
+{
+    const uint8_t *end = memchr(cursor_here(cursor), delimiter, cursor_left(cursor));
+    const struct cursor part =
+        cursor_slice(cursor, end ? (size_t)(end - cursor_here(cursor)) : cursor_left(cursor));
+    if (end)
+        cursor->position++;
+    return part;
+}
+
 /* Steps over text if it comes next. */
 bool cursor_accept(struct cursor *cursor, const char *text);
 /* The same, but anything else is a failure. */

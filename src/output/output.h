@@ -9,6 +9,8 @@
 struct sink {
     FILE *out;
     struct snapstack_write_options options;
+    uint64_t max_frames; /* as the report was read */
+    bool one_thread;
     struct arena scratch; /* freed when the report has been written */
 };
 

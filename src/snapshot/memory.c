@@ -6,7 +6,7 @@
 #define MOST_CACHED_PAGES 4096
 
 struct cached_page {
-    size_t size; /* less than a page where a core was cut */
+    size_t size; /* of what could be read from the page's start */
     uint8_t bytes[CACHE_PAGE_BYTES];
 };
 
@@ -32,9 +32,10 @@ size_t snapshot_read(struct snapshot *snapshot, uint64_t addr, void *buffer, siz
     while (done < size && addr + done >= addr) {
         const size_t skip = (addr + done) % CACHE_PAGE_BYTES;
         const struct cached_page *page = load_page(snapshot, addr + done - skip);
-        if (!page || page->size <= skip)
-            break;
-        const size_t part = MIN(size - done, page->size - skip);
+        const size_t part = MIN(size - done, CACHE_PAGE_BYTES - skip);
+        /* A saved file holds parts of pages, anywhere in them. */
+        if (!page || page->size < skip + part)
+            return done + snapshot_read_fresh(snapshot, addr + done, (uint8_t *)buffer + done, size - done);
         memcpy((uint8_t *)buffer + done, page->bytes + skip, part);
         done += part;
     }
