@@ -112,10 +112,9 @@ const char *cursor_string(struct cursor *cursor);
 static inline struct cursor cursor_until(struct cursor *cursor, char delimiter)
 {
     const uint8_t *end = memchr(cursor_here(cursor), delimiter, cursor_left(cursor));
-    const struct cursor part =
-        cursor_slice(cursor, end ? (size_t)(end - cursor_here(cursor)) : cursor_left(cursor));
-    if (end)
-        cursor->position++;
+    const size_t size = end ? (size_t)(end - cursor_here(cursor)) : cursor_left(cursor);
+    const struct cursor part = {.bytes = cursor_here(cursor), .size = size, .failed = cursor->failed};
+    cursor->position = end ? cursor->position + size + 1 : cursor->size;
     return part;
 }
 
