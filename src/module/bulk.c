@@ -17,16 +17,27 @@
 #define MADV_POPULATE_WRITE 23 /* kernels before 5.14 refuse it, which does no harm */
 #endif
 
+size_t bulk_alignment(size_t size)
+{
+    return size >= LEAST_FOR_HUGE_PAGE ? HUGE_PAGE_BYTES : 16;
+}
+
+void bulk_expect(void *bytes, size_t size)
+{
+    if (size < LEAST_TO_POPULATE)
+        return;
+    const uintptr_t start = align_down((uintptr_t)bytes, (uint64_t)getpagesize());
+    if (start % HUGE_PAGE_BYTES == 0 && size >= LEAST_FOR_HUGE_PAGE)
+        madvise((void *)start, align_down(size + HUGE_PAGE_BYTES - LEAST_FOR_HUGE_PAGE, HUGE_PAGE_BYTES),
+                MADV_HUGEPAGE);
+    madvise((void *)start, MIN(size, MOST_TO_POPULATE), MADV_POPULATE_WRITE);
+}
+
 void *bulk_alloc(size_t size, size_t used_bytes)
 {
-    if (used_bytes < LEAST_TO_POPULATE)
-        return malloc(size);
-    const size_t alignment = used_bytes >= LEAST_FOR_HUGE_PAGE ? HUGE_PAGE_BYTES : (size_t)getpagesize();
+    const size_t alignment = bulk_alignment(used_bytes);
     void *bytes = aligned_alloc(alignment, align_up(size, alignment));
-    if (bytes && alignment == HUGE_PAGE_BYTES)
-        madvise(bytes, align_down(used_bytes + HUGE_PAGE_BYTES - LEAST_FOR_HUGE_PAGE, alignment),
-                MADV_HUGEPAGE);
     if (bytes)
-        madvise(bytes, MIN(used_bytes, MOST_TO_POPULATE), MADV_POPULATE_WRITE);
+        bulk_expect(bytes, used_bytes);
     return bytes;
 }

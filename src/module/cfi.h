@@ -1,19 +1,24 @@
-/* Call frame information, decoded by libdw from the parts of a section that have been read. */
+/* The rules of .eh_frame, from libdwfl. A large program has megabytes of them, so only those of the functions
+ * that are asked for are read. */
 #pragma once
 
-#include <elfutils/libdw.h>
+#include "module/view.h"
 
-#include "module/elf_file.h"
+/* A zeroed one has no rules. */
+struct cfi {
+    struct view *view;
+    Dwarf_CFI *rules;
+    struct section *frames;
+    struct section *table; /* .eh_frame_hdr; NULL if the frames were read whole */
+    size_t entry_count;
+};
 
-struct cfi;
+/* The file may be NULL. */
+void cfi_open(struct cfi *cfi, const struct elf_file *file);
+void cfi_close(struct cfi *cfi);
 
-/* For a file's .eh_frame or .debug_frame. NULL without one, or without a file. */
-struct cfi *cfi_open_eh_frame(const struct elf_file *file);
-struct cfi *cfi_open_debug_frame(const struct elf_file *file);
-void cfi_free(struct cfi *cfi);
-
-/* The rules at an address of the file, which the caller frees; or NULL. cfi may be NULL. */
+/* The rules at an address of the file, which the caller frees; or NULL. */
 Dwarf_Frame *cfi_frame(struct cfi *cfi, uint64_t addr);
 
-/* The start of the last function at or below addr that the search table lists; or 0. cfi may be NULL. */
+/* The start of the last function at or below addr that the search table lists; or 0. */
 uint64_t cfi_last_start(const struct cfi *cfi, uint64_t addr);

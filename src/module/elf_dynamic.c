@@ -1,10 +1,12 @@
-/* Finds the sections that the loader needs, in a file whose section headers are gone or were never mapped. */
+/* Finds the sections that the loader needs, in a file whose section headers are gone or were never mapped.
+ * libdwfl does this only for a file that it has whole, and we would have to copy all of it from the target.
+ */
 #include <dwarf.h>
 
 #include "base/number.h"
 #include "module/elf_file.h"
 
-#define MOST_DYNAMIC_BYTES (64 * KIB)
+#define MOST_DYNAMIC_ENTRIES 1024
 #define MOST_HASH_BUCKETS (4 * MIB)
 #define MOST_HASH_CHAIN 1024
 #define MOST_INFERRED_BYTES GIB
@@ -45,14 +47,19 @@ static uint32_t read_u32(const struct elf_file *file, uint64_t addr)
     return cursor_u32(&number);
 }
 
-static struct dynamic read_dynamic(const struct elf_file *file, const struct segment *segment, uint64_t bias)
+static struct dynamic read_dynamic(const struct elf_file *file, const struct segment *segment)
 {
+    const uint64_t bias = file->memory_bias;
     struct dynamic dynamic = {0};
-    const size_t size = MIN(segment->file_size, MOST_DYNAMIC_BYTES);
-    CLEANUP(freep) void *buffer = malloc(size + 1);
-    for (struct cursor entries = elf_file_read(file, segment->addr, buffer, size); cursor_left(&entries);) {
-        const uint64_t tag = cursor_word(&entries, file->word_bytes);
-        const uint64_t value = cursor_word(&entries, file->word_bytes);
+    ELF_RECORDS(Dyn, MOST_DYNAMIC_ENTRIES) entries;
+    const size_t count = elf_file_decode(
+        file, ELF_T_DYN,
+        elf_file_read(file, segment->addr, &entries,
+                      MIN(segment->file_size, MOST_DYNAMIC_ENTRIES * elf_file_record_bytes(file, ELF_T_DYN))),
+        &entries);
+    for (size_t i = 0; i < count; i++) {
+        const int64_t tag = ELF_FIELD(file, entries, d_tag, i);
+        const uint64_t value = ELF_FIELD(file, entries, d_un.d_val, i);
         /* glibc's loader relocates these in place; musl's does not. */
         const uint64_t addr = elf_file_load_at(file, value - bias) ? value - bias : value;
         if (tag == DT_NULL)
@@ -93,17 +100,18 @@ static uint64_t count_gnu_hash_symbols(const struct elf_file *file, uint64_t tab
     return last + 1;
 }
 
-static void infer_symbols(struct elf_file *file, uint64_t bias)
+static void infer_symbols(struct elf_file *file)
 {
     const struct segment *segment = elf_file_segment(file, PT_DYNAMIC);
     if (!segment)
         return;
-    const struct dynamic dynamic = read_dynamic(file, segment, bias);
+    const struct dynamic dynamic = read_dynamic(file, segment);
     const uint64_t count = dynamic.gnu_hash ? count_gnu_hash_symbols(file, dynamic.gnu_hash)
                            : dynamic.hash   ? read_u32(file, dynamic.hash + 4)
                                             : 0;
     if (count && add_section(file, ".dynstr", SHT_STRTAB, dynamic.strings, dynamic.string_bytes) &&
-        add_section(file, ".dynsym", SHT_DYNSYM, dynamic.symbols, count * elf_symbol_bytes(file)))
+        add_section(file, ".dynsym", SHT_DYNSYM, dynamic.symbols,
+                    count * elf_file_record_bytes(file, ELF_T_SYM)))
         file->sections.items[file->sections.count - 1].link = file->sections.count - 2;
 }
 
@@ -123,14 +131,14 @@ static void infer_frames(struct elf_file *file)
         add_section(file, ".eh_frame", SHT_PROGBITS, frames_addr, UINT64_MAX);
 }
 
-void elf_file_infer_sections(struct elf_file *file, uint64_t bias)
+void elf_file_infer_sections(struct elf_file *file)
 {
     if (file->is_go && file->sections.count == 0)
         VECTOR_FOR_EACH (segment, &file->segments)
             if (segment->type == PT_LOAD && !(segment->flags & PF_X))
                 add_section(file, ELF_DATA_SEGMENT, SHT_PROGBITS, segment->addr, segment->file_size);
     if (!elf_file_section_of_type(file, SHT_DYNSYM))
-        infer_symbols(file, bias);
+        infer_symbols(file);
     if (!elf_file_section(file, ".eh_frame"))
         infer_frames(file);
 }

@@ -3,8 +3,9 @@
 #include "base/number.h"
 
 #define MOST_SEGMENTS 1024
-#define MOST_SECTIONS 500000
-#define MOST_SECTION_NAME_BYTES (64 * MIB)
+
+#define MOST_SECTION_NAME_BYTES (16 * MIB)
+#define MOST_NAME_BYTES 31 /* of the name of a section; none that we look for is longer */
 #define MOST_NOTE_BYTES (4 * KIB)
 #define MOST_BUILD_ID_BYTES 64
 #define MOST_SECTION_BYTES (16 * GIB)
@@ -28,130 +29,79 @@ const char *elf_format_build_id(struct arena *arena, struct cursor bytes)
     return text;
 }
 
-static void read_notes(struct elf_file *file, uint64_t offset, uint64_t size, size_t alignment)
+size_t elf_file_record_bytes(const struct elf_file *file, Elf_Type type)
 {
-    uint8_t buffer[MOST_NOTE_BYTES];
-    for (struct cursor notes = read_bytes(file, buffer, MIN(size, sizeof buffer), offset);
-         cursor_left(&notes);) {
-        const uint32_t name_bytes = cursor_u32(&notes);
-        const uint32_t content_bytes = cursor_u32(&notes);
-        const uint32_t type = cursor_u32(&notes);
-        struct cursor name = cursor_slice(&notes, name_bytes);
-        cursor_align(&notes, alignment);
-        const struct cursor content = cursor_slice(&notes, content_bytes);
-        cursor_align(&notes, alignment);
+    return (file->word_bytes == 8 ? elf64_fsize : elf32_fsize)(type, 1, EV_CURRENT);
+}
+
+size_t elf_file_decode(const struct elf_file *file, Elf_Type type, struct cursor bytes, void *records)
+{
+    const size_t record_bytes = elf_file_record_bytes(file, type), count = bytes.size / record_bytes;
+    const Elf_Data from = {.d_buf = (void *)bytes.bytes,
+                           .d_type = type,
+                           .d_size = count * record_bytes,
+                           .d_version = EV_CURRENT};
+    Elf_Data to = {.d_buf = records, .d_size = from.d_size, .d_version = EV_CURRENT};
+    return (file->word_bytes == 8 ? elf64_xlatetom : elf32_xlatetom)(&to, &from, ELFDATA2LSB) ? count : 0;
+}
+
+static void read_notes(struct elf_file *file, Elf *elf, uint64_t offset, uint64_t size, uint64_t alignment)
+{
+    Elf_Data *notes = elf_getdata_rawchunk(elf, (int64_t)offset, MIN(size, MOST_NOTE_BYTES),
+                                           alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+    GElf_Nhdr note;
+    size_t name_offset, content_offset;
+    for (size_t next = 0;
+         notes && (next = gelf_getnote(notes, next, &note, &name_offset, &content_offset));) {
+        const uint8_t *bytes = notes->d_buf;
+        struct cursor name = cursor_over(bytes + name_offset, note.n_namesz);
         const char *owner = cursor_string(&name);
-        if (type == NT_GNU_BUILD_ID && strcmp(owner, "GNU") == 0 && !file->build_id)
-            file->build_id = elf_format_build_id(&file->arena, content);
-        file->is_go |= type == NOTE_GO_BUILD_ID && strcmp(owner, "Go") == 0;
+        if (note.n_type == NT_GNU_BUILD_ID && strcmp(owner, ELF_NOTE_GNU) == 0 && !file->build_id)
+            file->build_id =
+                elf_format_build_id(&file->arena, cursor_over(bytes + content_offset, note.n_descsz));
+        file->is_go |= note.n_type == NOTE_GO_BUILD_ID && strcmp(owner, "Go") == 0;
     }
 }
 
-static struct segment read_segment(struct cursor *table, size_t word_bytes)
+static bool read_segments(struct elf_file *file, Elf *elf, size_t count)
 {
-    struct segment segment = {.type = cursor_u32(table)};
-    if (word_bytes == 8)
-        segment.flags = cursor_u32(table);
-    segment.offset = cursor_word(table, word_bytes);
-    segment.addr = cursor_word(table, word_bytes);
-    cursor_word(table, word_bytes); /* the physical address */
-    segment.file_size = cursor_word(table, word_bytes);
-    segment.memory_size = cursor_word(table, word_bytes);
-    if (word_bytes == 4)
-        segment.flags = cursor_u32(table);
-    segment.alignment = cursor_word(table, word_bytes);
-    return segment;
-}
-
-static bool read_segments(struct elf_file *file, uint64_t offset, size_t count)
-{
-    if (count == 0 || count > MOST_SEGMENTS)
-        return count == 0;
-    const size_t size = count * (file->word_bytes == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
-    CLEANUP(freep) void *buffer = malloc(size);
-    struct cursor table = read_bytes(file, buffer, size, offset);
-    for (size_t i = 0; i < count; i++)
-        if (!VECTOR_PUSH(&file->segments, read_segment(&table, file->word_bytes)))
+    for (size_t i = 0; i < count; i++) {
+        GElf_Phdr header;
+        if (!gelf_getphdr(elf, (int)i, &header) ||
+            !VECTOR_PUSH(&file->segments, (struct segment){header.p_type, header.p_flags, header.p_offset,
+                                                           header.p_vaddr, header.p_filesz, header.p_memsz}))
             return false;
-    VECTOR_FOR_EACH (segment, &file->segments)
-        if (segment->type == PT_NOTE)
-            read_notes(file, segment->offset, segment->file_size, segment->alignment == 8 ? 8 : 4);
-    return cursor_ok(&table);
-}
-
-static bool read_header(struct elf_file *file)
-{
-    uint8_t buffer[sizeof(Elf64_Ehdr)];
-    struct cursor header = read_bytes(file, buffer, sizeof buffer, 0);
-    cursor_expect(&header, ELFMAG);
-    const uint8_t class = cursor_u8(&header);
-    if ((class != ELFCLASS32 && class != ELFCLASS64) || cursor_u8(&header) != ELFDATA2LSB)
-        return false;
-    file->word_bytes = class == ELFCLASS64 ? 8 : 4;
-    cursor_seek(&header, EI_NIDENT);
-    file->type = cursor_u16(&header);
-    file->machine = cursor_u16(&header);
-    cursor_u32(&header); /* the version */
-    file->entry = cursor_word(&header, file->word_bytes);
-    const uint64_t segments_offset = cursor_word(&header, file->word_bytes);
-    file->sections_offset = cursor_word(&header, file->word_bytes);
-    cursor_take(&header, 4 + 2 + 2); /* flags, and the sizes of this header and of a program header */
-    const uint16_t segment_count = cursor_u16(&header);
-    cursor_u16(&header); /* the size of a section header */
-    file->section_count = cursor_u16(&header);
-    file->names_index = cursor_u16(&header);
-    return cursor_ok(&header) && read_segments(file, segments_offset, segment_count);
-}
-
-struct elf_file *elf_file_open_headers(struct blob blob)
-{
-    CLEANUP(elf_file_freep) struct elf_file *file = calloc(1, sizeof *file);
-    if (!file) {
-        blob_close(&blob);
-        return NULL;
+        if (header.p_type == PT_NOTE)
+            read_notes(file, elf, header.p_offset, header.p_filesz, header.p_align);
     }
-    file->blob = blob;
-    return read_header(file) ? TAKE(file) : NULL;
+    return true;
 }
 
-static struct section read_section(struct elf_file *file, struct cursor *table, struct cursor names)
-{
-    struct section section = {.blob = &file->blob};
-    cursor_seek(&names, cursor_u32(table));
-    section.name = cursor_left(&names) ? (const char *)cursor_here(&names) : "";
-    section.type = cursor_u32(table);
-    section.flags = cursor_word(table, file->word_bytes);
-    section.addr = cursor_word(table, file->word_bytes);
-    section.offset = cursor_word(table, file->word_bytes);
-    section.size = section.stored_size = cursor_word(table, file->word_bytes);
-    section.link = cursor_u32(table);
-    section.info = cursor_u32(table);
-    cursor_take(table, 2 * file->word_bytes); /* alignment and entry size */
-    return section;
-}
-
+/* gelf_getchdr would read the whole section. */
 static void read_compression_header(struct elf_file *file, struct section *section)
 {
     uint8_t buffer[sizeof(Elf64_Chdr)];
-    struct cursor header = read_bytes(file, buffer, MIN(sizeof buffer, section->size), section->offset);
+    struct cursor bytes = read_bytes(file, buffer, MIN(sizeof buffer, section->size), section->offset);
     uint32_t type = ELFCOMPRESS_ZLIB;
     if (section->flags & SHF_COMPRESSED) {
-        type = (uint32_t)cursor_word(&header, file->word_bytes);
-        section->size = cursor_word(&header, file->word_bytes);
-        cursor_word(&header, file->word_bytes); /* the alignment */
+        ELF_RECORDS(Chdr, 1) header = {.wide = {{0}}};
+        elf_file_decode(file, ELF_T_CHDR, cursor_slice(&bytes, elf_file_record_bytes(file, ELF_T_CHDR)),
+                        &header);
+        type = ELF_FIELD(file, header, ch_type, 0);
+        section->size = ELF_FIELD(file, header, ch_size, 0);
     } else {
-        const char *name = arena_printf(&file->arena, ".%.40s", section->name + strlen(".z"));
+        const char *name = arena_printf(&file->arena, ".%s", section->name + strlen(".z"));
         section->name = name ? name : "";
-        if (!cursor_accept(&header, "ZLIB"))
+        if (!cursor_accept(&bytes, "ZLIB"))
             return;
-        section->size = __builtin_bswap64(cursor_u64(&header));
+        section->size = __builtin_bswap64(cursor_u64(&bytes));
     }
-    section->offset += header.position;
-    section->stored_size -= header.position;
+    section->offset += bytes.position;
+    section->stored_size -= bytes.position;
     section->encoding = type == ELFCOMPRESS_ZLIB   ? SECTION_ZLIB
                         : type == COMPRESSION_ZSTD ? SECTION_ZSTD
                                                    : SECTION_DAMAGED;
-    if (!cursor_ok(&header) || section->size / MOST_INFLATION > section->stored_size + KIB)
+    if (!cursor_ok(&bytes) || section->size / MOST_INFLATION > section->stored_size + KIB)
         section->encoding = SECTION_DAMAGED;
 }
 
@@ -171,53 +121,72 @@ static void check_section(struct elf_file *file, struct section *section)
         section->size = 0;
 }
 
-/* One section header, without its name. */
-static struct section peek_section(struct elf_file *file, uint64_t index, size_t entry_bytes)
+static void read_sections(struct elf_file *file, Elf *elf, const GElf_Ehdr *file_header)
 {
-    uint8_t buffer[sizeof(Elf64_Shdr)];
-    struct cursor entry = read_bytes(file, buffer, entry_bytes, file->sections_offset + index * entry_bytes);
-    return read_section(file, &entry, cursor_over(NULL, 0));
-}
-
-/* A NUL follows them, so every name ends. */
-static struct cursor read_section_names(struct elf_file *file, size_t entry_bytes)
-{
-    const struct section names = peek_section(file, file->names_index, entry_bytes);
-    if (names.size > MIN(MOST_SECTION_NAME_BYTES, file->blob.size))
-        return cursor_over(NULL, 0);
-    return read_bytes(file, arena_alloc(&file->arena, names.size + 1, 1), names.size, names.offset);
-}
-
-static void read_sections(struct elf_file *file)
-{
-    const size_t entry_bytes = file->word_bytes == 8 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
-    if (file->section_count == 0)
-        file->section_count = MIN(peek_section(file, 0, entry_bytes).size, MOST_SECTIONS);
-    if (file->names_index == SHN_XINDEX)
-        file->names_index = peek_section(file, 0, entry_bytes).link;
-    const size_t size = file->section_count * entry_bytes;
-    file->is_cut = !range_contains(0, file->blob.size, file->sections_offset, size);
-    if (file->is_cut || size == 0 || !VECTOR_RESERVE(&file->sections, file->section_count))
+    GElf_Shdr header;
+    file->is_cut = !gelf_getshdr(elf_getscn(elf, file_header->e_shstrndx), &header) ||
+                   header.sh_size > MOST_SECTION_NAME_BYTES || (header.sh_flags & SHF_COMPRESSED);
+    if (file->is_cut || !VECTOR_RESERVE(&file->sections, file_header->e_shnum))
         return;
-    const struct cursor names = read_section_names(file, entry_bytes);
-    CLEANUP(freep) void *buffer = malloc(size);
-    for (struct cursor table = read_bytes(file, buffer, size, file->sections_offset); cursor_left(&table);) {
+    for (size_t i = 0; i < file_header->e_shnum && gelf_getshdr(elf_getscn(elf, i), &header); i++) {
+        const char *name = elf_strptr(elf, file_header->e_shstrndx, header.sh_name);
+        name = name ? arena_strndup(&file->arena, name, strnlen(name, MOST_NAME_BYTES)) : NULL;
         struct section *section = &file->sections.items[file->sections.count++];
-        *section = read_section(file, &table, names);
+        *section = (struct section){
+            .name = name ? name : "",
+            .type = header.sh_type,
+            .link = header.sh_link,
+            .info = header.sh_info,
+            .flags = header.sh_flags,
+            .addr = header.sh_addr,
+            .size = header.sh_size,
+            .blob = &file->blob,
+            .offset = header.sh_offset,
+            .stored_size = header.sh_size,
+        };
         check_section(file, section);
     }
     /* A debug file's program headers need not match its contents, and a dwz file has none. */
     const struct section *note = elf_file_section(file, ".note.gnu.build-id");
     if (note && !file->build_id)
-        read_notes(file, note->offset, note->size, 4);
+        read_notes(file, elf, note->offset, note->size, 4);
+}
+
+DEFINE_CLEANUP(Elf *, elf_end)
+
+/* The header is judged by itself first: libelf takes memory for as many sections as an extended count claims,
+ * and no linked file needs such a count. */
+static bool read_header(const struct elf_file *file, GElf_Ehdr *header)
+{
+    Elf64_Ehdr bytes;
+    CLEANUP(elf_endp) Elf *elf = elf_memory((char *)&bytes, blob_read(&file->blob, &bytes, sizeof bytes, 0));
+    return gelf_getehdr(elf, header) && header->e_ident[EI_DATA] == ELFDATA2LSB &&
+           header->e_phnum <= MOST_SEGMENTS && (header->e_shnum || !header->e_shoff);
 }
 
 struct elf_file *elf_file_open(struct blob blob)
 {
-    struct elf_file *file = elf_file_open_headers(blob);
-    if (file && file->sections_offset)
-        read_sections(file);
-    return file;
+    CLEANUP(elf_file_freep) struct elf_file *file = calloc(1, sizeof *file);
+    if (!file) {
+        blob_close(&blob);
+        return NULL;
+    }
+    file->blob = blob;
+    GElf_Ehdr header;
+    elf_version(EV_CURRENT);
+    if (!read_header(file, &header))
+        return NULL;
+    file->word_bytes = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    file->type = header.e_type;
+    file->machine = header.e_machine;
+    file->entry = header.e_entry;
+    CLEANUP(elf_endp)
+    Elf *elf = blob.data ? elf_memory(blob.data, blob.size) : elf_begin(blob.fd, ELF_C_READ, NULL);
+    if (!elf || !read_segments(file, elf, header.e_phnum))
+        return NULL;
+    if (header.e_shnum)
+        read_sections(file, elf, &header);
+    return TAKE(file);
 }
 
 void elf_file_free(struct elf_file *file)

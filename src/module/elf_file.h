@@ -1,10 +1,10 @@
-/* The headers of a little-endian ELF file of either class.
+/* What libelf reads from the headers of a little-endian ELF file, in a form that outlives the Elf.
  *
- * libelf needs a descriptor for each file or else maps it, reads sections only whole, and inflates them only
- * whole. We may hold thousands of files that can shrink, and use a few pages of each. */
+ * An Elf would hold a descriptor for each of what may be thousands of files, and reads sections only whole.
+ */
 #pragma once
 
-#include <elf.h>
+#include <gelf.h>
 
 #include "base/vector.h"
 #include "module/section.h"
@@ -16,7 +16,6 @@ struct segment {
     uint64_t addr;
     uint64_t file_size;
     uint64_t memory_size;
-    uint64_t alignment;
 };
 
 struct elf_file {
@@ -28,21 +27,14 @@ struct elf_file {
     uint64_t entry;
     const char *build_id; /* in hex, or NULL */
     bool is_go;
+    uint64_t memory_bias; /* what the loader has added to the pointers of a file that was read from memory */
 
     VECTOR(struct segment) segments;
     VECTOR(struct section) sections;
     bool is_cut; /* the section headers, or what they describe, lie past the end */
-
-    /* Where the section headers are. */
-    uint64_t sections_offset;
-    uint32_t section_count;
-    uint32_t names_index;
 };
 
-/* Reads the ELF header, the program headers and the build ID. Takes over the blob, even on failure. NULL if
- * it is not ELF. */
-struct elf_file *elf_file_open_headers(struct blob blob);
-/* The same, and the section headers. */
+/* Takes over the blob, which is of a descriptor or of bytes, even on failure. NULL if it is not ELF. */
 struct elf_file *elf_file_open(struct blob blob);
 void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_free)
@@ -50,9 +42,8 @@ DEFINE_CLEANUP(struct elf_file *, elf_file_free)
 #define ELF_DATA_SEGMENT "(data segment)"
 
 /* For a file without section headers: adds .dynsym, .dynstr, .eh_frame_hdr and .eh_frame, as the program
- * headers place them; and for a Go program an ELF_DATA_SEGMENT for each segment that is not code. bias is
- * what the loader has added to the dynamic section's addresses, if anything. */
-void elf_file_infer_sections(struct elf_file *file, uint64_t bias);
+ * headers place them; and for a Go program an ELF_DATA_SEGMENT for each segment that is not code. */
+void elf_file_infer_sections(struct elf_file *file);
 
 /* Applies a table of 64-bit relocations, which may be NULL, to what a section reads as. */
 void elf_file_relocate_section(const struct elf_file *file, struct section *table, struct section *target);
@@ -77,35 +68,24 @@ struct cursor elf_file_read(const struct elf_file *file, uint64_t addr, void *bu
 /* Bytes as a build ID is written. NULL if there are too few or too many for one. */
 const char *elf_format_build_id(struct arena *arena, struct cursor bytes);
 
-struct elf_symbol {
-    uint64_t value;
-    uint64_t size;
-    uint32_t name;
-    uint16_t section_index;
-    uint8_t info;
-};
-
-static inline size_t elf_symbol_bytes(const struct elf_file *file)
-{
-    return file->word_bytes == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
-}
-
-/* The next entry of a symbol table. Its value is an address, in a relocatable file too. */
-static inline struct elf_symbol elf_read_symbol(const struct elf_file *file, struct cursor *table)
-{
-    struct elf_symbol symbol = {.name = cursor_u32(table)};
-    if (file->word_bytes == 4) {
-        symbol.value = cursor_u32(table);
-        symbol.size = cursor_u32(table);
+/* Records of either class. ELF_FIELD(file, records, st_name, i) is a field of the i-th. */
+#define ELF_RECORDS(name, count)                                                                             \
+    union {                                                                                                  \
+        Elf32_##name narrow[count];                                                                          \
+        Elf64_##name wide[count];                                                                            \
     }
-    symbol.info = cursor_u8(table);
-    cursor_u8(table);
-    symbol.section_index = cursor_u16(table);
-    if (file->word_bytes == 8) {
-        symbol.value = cursor_u64(table);
-        symbol.size = cursor_u64(table);
-    }
-    if (file->type == ET_REL && symbol.section_index < file->sections.count)
-        symbol.value += file->sections.items[symbol.section_index].addr;
-    return symbol;
+#define ELF_FIELD(file, records, field, index)                                                               \
+    ((file)->word_bytes == 8 ? (records).wide[index].field : (records).narrow[index].field)
+
+size_t elf_file_record_bytes(const struct elf_file *file, Elf_Type type);
+
+/* Has libelf decode the whole records among the bytes into room that is no smaller. Returns how many. */
+size_t elf_file_decode(const struct elf_file *file, Elf_Type type, struct cursor bytes, void *records);
+
+/* What to add to the value of a symbol in a section to get an address, which is 0 unless the file is
+ * relocatable. */
+static inline uint64_t elf_file_symbol_base(const struct elf_file *file, uint16_t section_index)
+{
+    const bool is_relative = file->type == ET_REL && section_index < file->sections.count;
+    return is_relative ? file->sections.items[section_index].addr : 0;
 }

@@ -1,4 +1,5 @@
-/* Applies the few kinds of relocation that tables of data have, to our copies of those tables. */
+/* Applies the few kinds of relocation that tables of data have, to our copies of those tables. libdwfl
+ * knows only absolute ones, which leaves out those of .eh_frame and of a position-independent program. */
 #include "base/number.h"
 #include "module/elf_file.h"
 
@@ -36,21 +37,22 @@ static const struct relocation_kind *kind_of(const struct elf_file *file, uint64
 
 void elf_file_relocate_section(const struct elf_file *file, struct section *table, struct section *target)
 {
-    if (!table || section_read_all(target).size == 0)
+    if (!table || file->word_bytes != 8 || section_read_all(target).size == 0)
         return;
     struct section *symbols = elf_file_section_at(file, table->link);
-    for (struct cursor entries = section_read_all(table); cursor_left(&entries);) {
-        const uint64_t offset = cursor_u64(&entries) - (file->type == ET_REL ? 0 : target->addr);
-        const uint64_t info = cursor_u64(&entries);
-        uint64_t value = cursor_u64(&entries);
-        const struct relocation_kind *kind = kind_of(file, ELF64_R_TYPE(info));
+    struct cursor entries = section_read_all(table);
+    for (Elf64_Rela entry; elf_file_decode(file, ELF_T_RELA, cursor_slice(&entries, sizeof entry), &entry);) {
+        const uint64_t offset = entry.r_offset - (file->type == ET_REL ? 0 : target->addr);
+        const struct relocation_kind *kind = kind_of(file, ELF64_R_TYPE(entry.r_info));
         if (!kind || !range_contains(0, target->size, offset, kind->size))
             continue;
-        if (kind->base != BASE_NONE) {
-            struct cursor symbol =
-                section_read(symbols, ELF64_R_SYM(info) * sizeof(Elf64_Sym), sizeof(Elf64_Sym));
-            value += elf_read_symbol(file, &symbol).value;
-        }
+        uint64_t value = (uint64_t)entry.r_addend;
+        Elf64_Sym symbol;
+        if (kind->base != BASE_NONE &&
+            elf_file_decode(file, ELF_T_SYM,
+                            section_read(symbols, ELF64_R_SYM(entry.r_info) * sizeof symbol, sizeof symbol),
+                            &symbol))
+            value += symbol.st_value + elf_file_symbol_base(file, symbol.st_shndx);
         value = htole64(kind->base == BASE_SYMBOL_LESS_PLACE ? value - (target->addr + offset) : value);
         memcpy(target->bytes + offset, &value, kind->size);
     }

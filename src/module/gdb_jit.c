@@ -6,7 +6,7 @@
 
 #define DESCRIPTOR_NAME "__jit_debug_descriptor"
 #define MOST_OBJECTS 200000
-#define MOST_SECTIONS_IN_ALL 5000000
+#define MOST_BYTES_IN_ALL GIB
 #define SEARCH_BUFFER_BYTES (32 * KIB)
 
 /* Far cheaper than loading the symbols, and few modules pass it. */
@@ -46,34 +46,34 @@ static struct cursor read_descriptor(struct snapshot *snapshot, uint64_t addr, u
     return cursor_over(buffer, snapshot_read(snapshot, addr, buffer, 8 + 2 * snapshot->arch->word_bytes));
 }
 
-/* Returns how many sections it had to look at. */
-static size_t add_object(struct gdb_jit *jit, struct snapshot *snapshot, uint64_t addr, uint64_t size)
+static void add_object(struct gdb_jit *jit, struct snapshot *snapshot, uint64_t addr, uint64_t size)
 {
-    CLEANUP(elf_file_freep) struct elf_file *file = memory_file_peek(snapshot, addr, size);
+    CLEANUP(elf_file_freep) struct elf_file *file = memory_file_copy(snapshot, addr, size);
     if (!file)
-        return 0;
+        return;
     VECTOR_FOR_EACH (section, &file->sections)
         if ((section->flags & SHF_EXECINSTR) && section->addr && section->size &&
             jit->objects.count < MOST_OBJECTS)
             (void)VECTOR_PUSH(&jit->objects, (struct gdb_jit_object){
                                                  section->addr, section->addr + section->size, addr, size});
-    return file->sections.count;
 }
 
 static void add_list(struct gdb_jit *jit, struct snapshot *snapshot, uint64_t entry_addr)
 {
     const size_t word_bytes = snapshot->arch->word_bytes;
-    size_t section_count = 0;
+    uint64_t total_bytes = 0;
     for (uint64_t previous = 0, count = 0; entry_addr && count < MOST_OBJECTS; count++) {
         uint8_t buffer[32];
         struct cursor entry =
             cursor_over(buffer, snapshot_read(snapshot, entry_addr, buffer, 4 * word_bytes));
         const uint64_t next = cursor_word(&entry, word_bytes);
         /* The links back also show a list that loops, or is being changed. */
-        if ((cursor_word(&entry, word_bytes) != previous && previous) || section_count > MOST_SECTIONS_IN_ALL)
+        if ((cursor_word(&entry, word_bytes) != previous && previous) || total_bytes > MOST_BYTES_IN_ALL)
             return;
         const uint64_t file_addr = cursor_word(&entry, word_bytes);
-        section_count += add_object(jit, snapshot, file_addr, cursor_word(&entry, word_bytes));
+        const uint64_t file_size = cursor_word(&entry, word_bytes);
+        total_bytes += MIN(file_size, MOST_BYTES_IN_ALL);
+        add_object(jit, snapshot, file_addr, file_size);
         previous = TAKE_AND_SET(entry_addr, next);
     }
 }

@@ -16,8 +16,12 @@ static void use_module_data(struct image *image, uint64_t table_addr)
                 continue;
             /* lld leaves the pointers of a position-independent program to its relocations. */
             elf_file_relocate_section(image->file, elf_file_section(image->file, ".rela.dyn"), section);
-            if (pclntab_use_module_data(&image->go_table, table_addr, section_read_all(section)))
-                return;
+            const uint64_t bias = image->file->memory_bias;
+            if (!pclntab_use_module_data(&image->go_table, table_addr + bias, section_read_all(section)))
+                continue;
+            image->go_table.text_start -= bias;
+            image->go_table.func_data_base -= image->go_table.func_data_base ? bias : 0;
+            return;
         }
 }
 

@@ -139,7 +139,7 @@ static enum module_state judge(const struct evidence *evidence, const struct elf
 static void take_file(struct image *image, struct elf_file *file, enum module_state state, const char *path,
                       bool is_on_host)
 {
-    elf_file_infer_sections(file, 0);
+    elf_file_infer_sections(file);
     image->file = image_cache_keep(image->cache, file);
     image->file_path = path;
     image->is_on_host = is_on_host;
@@ -303,7 +303,7 @@ struct image *identify_image(struct image_cache *cache, struct snapshot *snapsho
     if (size >= SELFMAG && memcmp(page, ELFMAG, SELFMAG) != 0)
         return NULL;
     struct evidence evidence = {.snapshot = snapshot, .mapped = mapped, .header = cursor_over(page, size)};
-    evidence.headers = memory_file_open_headers(snapshot, mapped->header_addr, evidence.header);
+    evidence.headers = memory_file_open_headers(evidence.header);
     bool is_new;
     struct image *image = evidence.image = intern_image(cache, &evidence, &is_new);
     if (image && is_new) {

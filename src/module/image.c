@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/file.h"
-#include "module/cfi.h"
+
 #include "module/debuginfod.h"
 #include "module/search.h"
 
@@ -25,12 +25,10 @@ struct image_cache *image_cache_new(const struct module_options *options)
 
 static void release_image(struct image *image)
 {
-    cfi_free(image->eh_frame);
-    cfi_free(image->debug_frame);
+    cfi_close(&image->eh_frame);
+    debug_file_close(&image->dwarf);
     symtab_free(&image->symtab);
-    VECTOR_FOR_EACH (file, &image->other_files)
-        elf_file_free(*file);
-    vector_free(&image->other_files);
+
     elf_file_free(image->mini_debug_file);
     elf_file_free(image->debug_file);
     elf_file_free(image->file);
@@ -98,11 +96,13 @@ static struct elf_file *separate_debug_file(struct image *image)
     return image->debug_file;
 }
 
-struct elf_file *image_dwarf_file(struct image *image)
+struct debug_file *image_dwarf(struct image *image)
 {
-    if (has_dwarf(image->file))
-        return image->file;
-    return has_dwarf(separate_debug_file(image)) ? image->debug_file : NULL;
+    if (!TAKE_AND_SET(image->tried_dwarf, true)) {
+        const bool is_separate = !has_dwarf(image->file) && has_dwarf(separate_debug_file(image));
+        debug_file_open(&image->dwarf, is_separate ? image->debug_file : image->file);
+    }
+    return &image->dwarf;
 }
 
 size_t image_read(const struct image *image, uint64_t addr, void *buffer, size_t size)
@@ -122,19 +122,12 @@ size_t image_read(const struct image *image, uint64_t addr, void *buffer, size_t
 Dwarf_Frame *image_cfi_frame(struct image *image, uint64_t addr)
 {
     if (!TAKE_AND_SET(image->tried_eh_frame, true))
-        image->eh_frame = cfi_open_eh_frame(image->file);
-    Dwarf_Frame *frame = cfi_frame(image->eh_frame, addr);
+        cfi_open(&image->eh_frame, image->file);
+    Dwarf_Frame *frame = cfi_frame(&image->eh_frame, addr);
     /* LuaJIT's objects count from the start of their code, which libdw takes to be 0. */
-    if (!frame && image->eh_frame && image->file->type == ET_REL)
-        frame = cfi_frame(image->eh_frame, addr - elf_file_code_start(image->file));
-    if (frame)
-        return frame;
-    if (!TAKE_AND_SET(image->tried_debug_frame, true)) {
-        image->debug_frame = cfi_open_debug_frame(image->file);
-        if (!image->debug_frame && !has_dwarf(image->file))
-            image->debug_frame = cfi_open_debug_frame(separate_debug_file(image));
-    }
-    return cfi_frame(image->debug_frame, addr);
+    if (!frame && image->file && image->file->type == ET_REL)
+        frame = cfi_frame(&image->eh_frame, addr - elf_file_code_start(image->file));
+    return frame ? frame : debug_file_frame(image_dwarf(image), addr);
 }
 
 /* MiniDebugInfo: an ELF file, packed with xz, whose symbol table has the functions that .dynsym lacks. */
@@ -180,7 +173,7 @@ bool image_symbol_at(struct image *image, uint64_t addr, struct symtab_match *re
     if (match.is_size_guessed) {
         /* If the unwind tables show that another function has begun since, its symbol was stripped. */
         free(image_cfi_frame(image, addr));
-        if (cfi_last_start(image->eh_frame, addr) > match.start)
+        if (cfi_last_start(&image->eh_frame, addr) > match.start)
             return false;
     }
     *ret = match;

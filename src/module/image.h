@@ -1,6 +1,8 @@
 /* One executable or library with its debug files, each opened when first needed. Addresses are the file's. */
 #pragma once
 
+#include "module/cfi.h"
+#include "module/debug_file.h"
 #include "module/module.h"
 #include "module/symtab.h"
 #include "runtime/pclntab.h"
@@ -26,13 +28,13 @@ struct image {
 
     /* Each of these is made on first use. */
     struct elf_file *debug_file, *mini_debug_file;
-    VECTOR(struct elf_file *) other_files; /* dwz and split DWARF */
-    struct cfi *eh_frame, *debug_frame;
+    struct cfi eh_frame;
+    struct debug_file dwarf;
     struct symtab symtab;
     struct pclntab go_table;
     struct cursor go_bytes;
     bool has_go_table;
-    bool tried_debug_file, tried_eh_frame, tried_debug_frame, tried_symtab, tried_go_table;
+    bool tried_debug_file, tried_eh_frame, tried_dwarf, tried_symtab, tried_go_table;
 };
 
 /* The image for a key, which the caller fills in if it is new. NULL when memory runs out. */
@@ -47,8 +49,8 @@ __attribute__((format(printf, 2, 3))) const char *image_printf(struct image *ima
 /* Tells the user something about the image, in the report if that is still possible. */
 __attribute__((format(printf, 2, 3))) void image_note(struct image *image, const char *format, ...);
 
-/* The file with the image's DWARF: its own or a separate one. NULL if there is none. */
-struct elf_file *image_dwarf_file(struct image *image);
+/* The image's DWARF, from its own file or a separate one; empty if there is none. */
+struct debug_file *image_dwarf(struct image *image);
 
 /* Reads what the file holds for an address, and returns the count. */
 size_t image_read(const struct image *image, uint64_t addr, void *buffer, size_t size);

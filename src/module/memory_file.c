@@ -4,9 +4,7 @@
 
 struct loaded_file {
     struct snapshot *snapshot;
-    uint64_t addr;               /* of the first byte; or, once the segments are known, the bias */
-    struct cursor page;          /* what has been read already */
-    const struct elf_file *file; /* with the segments */
+    const struct elf_file *file;
 };
 
 struct elf_file *memory_file_copy(struct snapshot *snapshot, uint64_t addr, uint64_t size)
@@ -16,34 +14,16 @@ struct elf_file *memory_file_copy(struct snapshot *snapshot, uint64_t addr, uint
                  : NULL;
 }
 
-static size_t read_in_place(const struct blob *blob, void *buffer, size_t size, uint64_t offset)
+struct elf_file *memory_file_open_headers(struct cursor page)
 {
-    const struct loaded_file *loaded = blob->data;
-    if (!range_contains(0, loaded->page.size, offset, size))
-        return snapshot_read_fresh(loaded->snapshot, loaded->addr + offset, buffer, size);
-    memcpy(buffer, loaded->page.bytes + offset, size);
-    return size;
-}
-
-struct elf_file *memory_file_peek(struct snapshot *snapshot, uint64_t addr, uint64_t size)
-{
-    struct loaded_file loaded = {.snapshot = snapshot, .addr = addr};
-    struct elf_file *file = elf_file_open(
-        (struct blob){.read = read_in_place, .size = MIN(size, MOST_COPIED_BYTES), .data = &loaded});
-    if (file)
-        blob_close(&file->blob);
-    return file;
-}
-
-struct elf_file *memory_file_open_headers(struct snapshot *snapshot, uint64_t addr, struct cursor page)
-{
-    if (page.size == 0)
-        return NULL;
-    struct loaded_file loaded = {.snapshot = snapshot, .addr = addr, .page = page};
+    void *bytes = page.size ? malloc(page.size) : NULL;
     struct elf_file *file =
-        elf_file_open_headers((struct blob){.read = read_in_place, .size = UINT64_MAX, .data = &loaded});
-    if (file)
+        bytes ? elf_file_open(blob_from_bytes(memcpy(bytes, page.bytes, page.size), page.size)) : NULL;
+    if (file) {
+        /* Even where they are in the page, the section headers describe what is not. */
+        file->sections.count = 0;
         blob_close(&file->blob);
+    }
     return file;
 }
 
@@ -52,16 +32,18 @@ static size_t read_segments(const struct blob *blob, void *buffer, size_t size, 
     const struct loaded_file *loaded = blob->data;
     VECTOR_FOR_EACH (segment, &loaded->file->segments)
         if (segment->type == PT_LOAD && range_contains(segment->offset, segment->file_size, offset, 1))
-            return snapshot_read_fresh(
-                loaded->snapshot, loaded->addr + segment->addr + (offset - segment->offset), buffer, size);
+            return snapshot_read_fresh(loaded->snapshot,
+                                       loaded->file->memory_bias + segment->addr + (offset - segment->offset),
+                                       buffer, size);
     return 0;
 }
 
 bool memory_file_copy_tables(struct elf_file *file, struct snapshot *snapshot, uint64_t bias)
 {
-    struct loaded_file loaded = {.snapshot = snapshot, .addr = bias, .file = file};
+    struct loaded_file loaded = {.snapshot = snapshot, .file = file};
+    file->memory_bias = bias;
     file->blob = (struct blob){.read = read_segments, .size = UINT64_MAX, .data = &loaded};
-    elf_file_infer_sections(file, bias);
+    elf_file_infer_sections(file);
     bool has_tables = false;
     VECTOR_FOR_EACH (section, &file->sections)
         if (section->size <= MOST_COPIED_BYTES && section_read_all(section).size)

@@ -7,11 +7,8 @@
 /* A file that lies in memory whole, like the vDSO; or NULL. */
 struct elf_file *memory_file_copy(struct snapshot *snapshot, uint64_t addr, uint64_t size);
 
-/* Only the program and section headers of such a file; or NULL. */
-struct elf_file *memory_file_peek(struct snapshot *snapshot, uint64_t addr, uint64_t size);
-
-/* The headers of a loaded file, whose first page the caller has read from addr; or NULL. */
-struct elf_file *memory_file_open_headers(struct snapshot *snapshot, uint64_t addr, struct cursor page);
+/* The program headers and build ID of a loaded file, from its first page; or NULL. */
+struct elf_file *memory_file_open_headers(struct cursor page);
 
 /* Adds to such headers the tables that the loader mapped: exported names, .eh_frame and Go's pclntab. False
  * if memory has none of them. */

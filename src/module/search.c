@@ -40,9 +40,9 @@ static bool shares_our_root(const struct image *image)
 static bool has_lost_root(struct reader *reader)
 {
     const int saved = errno;
-    CLEANUP(closep) const int fd = reader->ops->open_path(reader, "/");
+
     /* The root is there if it is refused for not being a regular file. */
-    const bool is_lost = errno != ENXIO;
+    const bool is_lost = reader->ops->open_path(reader, "/") < 0 && errno != ENXIO;
     errno = saved;
     return is_lost;
 }
@@ -243,14 +243,6 @@ struct elf_file *search_debug_file(struct image *image)
     return search.found;
 }
 
-static struct elf_file *adopt(struct image *image, struct elf_file *file)
-{
-    if (file && VECTOR_PUSH(&image->other_files, file))
-        return image_cache_keep(image->cache, file);
-    elf_file_free(file);
-    return NULL;
-}
-
 /* Reads .gnu_debugaltlink, or DWARF 5's .debug_sup. Returns the path, and leaves *id at the file's ID. */
 static const char *read_dwz_link(const struct elf_file *file, struct cursor *id)
 {
@@ -304,7 +296,7 @@ struct elf_file *search_dwz_file(struct image *image, const struct elf_file *dwa
         image_note(image,
                    "%s lacks part of its DWARF: the dwz file %s, with build ID %s; use --debuginfo-path",
                    image->info.path, path, build_id);
-    return adopt(image, search.found);
+    return image_cache_keep(image->cache, search.found);
 }
 
 struct elf_file *search_split_file(struct image *image, const char *folder, const char *name,
@@ -320,5 +312,5 @@ struct elf_file *search_split_file(struct image *image, const char *folder, cons
     try_beside_file(&search, "", file_base_name(name));
     try_user_folders(&search, "/%s", name);
     try_user_folders(&search, "/%s", file_base_name(name));
-    return adopt(image, search.found);
+    return search.found;
 }

@@ -22,8 +22,6 @@ struct elf_file *search_by_build_id(struct image *image, const char *build_id, c
 /* The image's separate debug file, or NULL. Records in the image where it was found. */
 struct elf_file *search_debug_file(struct image *image);
 
-/* The image owns what these two return. */
-
 /* The file with the DWARF that dwz moved out of dwarf_file, or NULL. */
 struct elf_file *search_dwz_file(struct image *image, const struct elf_file *dwarf_file);
 

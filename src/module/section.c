@@ -14,6 +14,8 @@
 
 static bool load_chunks(struct section *section, uint64_t offset, uint64_t size)
 {
+    if (section->is_whole)
+        return true;
     if (!section->has_chunk && !(section->has_chunk = calloc(section->size / CHUNK_BYTES + 1, sizeof(bool))))
         return false;
     const uint64_t end = align_up(offset + size, CHUNK_BYTES) / CHUNK_BYTES;
@@ -25,10 +27,12 @@ static bool load_chunks(struct section *section, uint64_t offset, uint64_t size)
             after++;
         const uint64_t from = first * CHUNK_BYTES;
         const uint64_t wanted = MIN(after * CHUNK_BYTES, section->size) - from;
+        bulk_expect(section->bytes + from, wanted);
         if (blob_read(section->blob, section->bytes + from, wanted, section->offset + from) != wanted)
             return false;
         memset(section->has_chunk + first, true, after - first);
     }
+    section->is_whole = size == section->size;
     return true;
 }
 
@@ -78,6 +82,7 @@ static bool inflate_up_to(struct section *section, uint64_t end)
         return false;
     const bool is_again = section->inflated_size > 0;
     const uint64_t wanted = is_again || end + DEFLATE_SLACK_BYTES >= section->size ? section->size : end;
+    bulk_expect(section->bytes, wanted);
     if (!inflate_stored(section, wanted)) {
         /* What a failed attempt has written over is no longer to be trusted. */
         section->encoding = SECTION_DAMAGED;
@@ -88,10 +93,10 @@ static bool inflate_up_to(struct section *section, uint64_t end)
     return true;
 }
 
-static bool allocate(struct section *section, uint64_t used_bytes)
+static bool allocate(struct section *section)
 {
     /* Large blocks come fresh from the kernel, so the parts that are never read cost nothing. */
-    section->bytes = bulk_alloc(section->size + 1, used_bytes);
+    section->bytes = malloc(section->size + 1);
     /* This ends any string, even if a second attempt to inflate the section gives other bytes. */
     if (section->bytes && section_is_compressed(section))
         section->bytes[section->size] = '\0';
@@ -102,10 +107,10 @@ static bool load(struct section *section, uint64_t offset, uint64_t size)
 {
     if (!section || !range_contains(0, section->size, offset, size))
         return false;
-    const bool is_plain = section->encoding == SECTION_PLAIN;
-    if (!section->bytes && !allocate(section, !is_plain || offset == 0 ? offset + size : 0))
+    if (!section->bytes && !allocate(section))
         return false;
-    return is_plain ? load_chunks(section, offset, size) : inflate_up_to(section, offset + size);
+    return section->encoding == SECTION_PLAIN ? load_chunks(section, offset, size)
+                                              : inflate_up_to(section, offset + size);
 }
 
 struct cursor section_read(struct section *section, uint64_t offset, uint64_t size)
@@ -127,17 +132,9 @@ struct cursor section_read_all(struct section *section)
     return section_read(section, 0, section_size(section));
 }
 
-/* Then our copy is what counts: it may have been relocated, or be all that is left. */
-static bool is_loaded(const struct section *section, uint64_t offset, uint64_t size)
-{
-    const uint64_t first = offset / CHUNK_BYTES, last = MIN(offset + size, section->size - 1) / CHUNK_BYTES;
-    return section->has_chunk && !memchr(section->has_chunk + first, false, last - first + 1);
-}
-
 struct cursor section_peek(struct section *section, uint64_t offset, void *buffer, size_t size)
 {
-    if (!section || section->encoding != SECTION_PLAIN || offset >= section->size ||
-        is_loaded(section, offset, size))
+    if (!section || section->encoding != SECTION_PLAIN || offset >= section->size || section->is_whole)
         return section_read_up_to(section, offset, size);
     size = MIN(size, section->size - offset);
     return cursor_over(buffer, blob_read(section->blob, buffer, size, section->offset + offset));
@@ -155,9 +152,41 @@ const char *section_string(struct section *section, uint64_t offset)
     return NULL;
 }
 
+static uint64_t read_length(struct cursor *cursor, size_t *offset_bytes)
+{
+    const uint32_t length = cursor_u32(cursor);
+    *offset_bytes = length == UINT32_MAX ? 8 : 4;
+    return length == UINT32_MAX ? cursor_u64(cursor) : length;
+}
+
+struct cursor section_read_table(struct section *section, uint64_t offset)
+{
+    struct cursor start = section_read_up_to(section, offset, 12);
+    size_t offset_bytes;
+    const uint64_t length = read_length(&start, &offset_bytes);
+    return section_read(section, offset + start.position, length);
+}
+
+struct cursor section_next_table(struct cursor *tables, size_t *offset_bytes)
+{
+    return cursor_slice(tables, read_length(tables, offset_bytes));
+}
+
+void section_move(struct section *section, uint8_t *place)
+{
+    /* A whole copy may have been relocated, or be all that is left of the file. Parts can be read again. */
+    const uint64_t kept_bytes = section->is_whole ? section->size : section->inflated_size;
+    if (kept_bytes)
+        memcpy(place, section->bytes, kept_bytes);
+    section_release(section);
+    section->bytes = place;
+    section->is_moved = true;
+}
+
 void section_release(struct section *section)
 {
-    free(TAKE(section->bytes));
+    if (!section->is_moved)
+        free(section->bytes);
+    section->bytes = NULL;
     free(TAKE(section->has_chunk));
-    section->inflated_size = 0;
 }

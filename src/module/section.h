@@ -29,7 +29,9 @@ struct section {
     enum section_encoding encoding;
 
     uint8_t *bytes;
-    bool *has_chunk;        /* of a plain section */
+    bool is_moved;          /* the bytes are not ours to free */
+    bool is_whole;          /* all of a plain section has been read */
+    bool *has_chunk;        /* or else which parts */
     uint64_t inflated_size; /* of a compressed one */
 };
 
@@ -54,5 +56,14 @@ struct cursor section_peek(struct section *section, uint64_t offset, void *buffe
 
 /* The NUL-ended string at offset, or NULL. */
 const char *section_string(struct section *section, uint64_t offset);
+
+/* Reads a DWARF table or record that starts with its length, and returns what follows that. */
+struct cursor section_read_table(struct section *section, uint64_t offset);
+/* Steps over such a table in bytes that have been read, and sets *offset_bytes to 4 or 8. */
+struct cursor section_next_table(struct cursor *tables, size_t *offset_bytes);
+
+/* From now on the contents are kept at place, which is zeros, with a byte to spare. Bytes that were handed
+ * out before are void. */
+void section_move(struct section *section, uint8_t *place);
 
 void section_release(struct section *section);

@@ -26,29 +26,27 @@ struct search {
     size_t alias_count;
 };
 
-static bool is_wanted(const struct elf_symbol *symbol)
+static void add_entries(struct symtab *symtab, const struct elf_file *file, struct cursor bytes)
 {
-    const unsigned type = ELF64_ST_TYPE(symbol->info);
-    return (type == STT_FUNC || type == STT_OBJECT || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
-           symbol->name && symbol->section_index != SHN_UNDEF &&
-           (symbol->section_index < SHN_LORESERVE || symbol->section_index == SHN_XINDEX);
-}
-
-static void add_entries(struct symtab *symtab, const struct elf_file *file, struct cursor table)
-{
-    for (size_t left = table.size / elf_symbol_bytes(file); left > 0; left--) {
-        const struct elf_symbol symbol = elf_read_symbol(file, &table);
-        if (is_wanted(&symbol))
-            symtab->entries.items[symtab->entries.count++] = (struct symtab_entry){
-                .start = symbol.value,
-                .size = MIN(symbol.size, (1U << SIZE_BITS) - 1),
-                .name = symbol.name,
-
+    ELF_RECORDS(Sym, SYMBOLS_PER_READ) symbols;
+    const size_t count = elf_file_decode(file, ELF_T_SYM, bytes, &symbols);
+    struct symtab_entry *next = symtab->entries.items + symtab->entries.count;
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t info = ELF_FIELD(file, symbols, st_info, i), type = GELF_ST_TYPE(info);
+        const uint16_t section_index = ELF_FIELD(file, symbols, st_shndx, i);
+        const uint32_t name = ELF_FIELD(file, symbols, st_name, i);
+        if ((type == STT_FUNC || type == STT_OBJECT || type == STT_GNU_IFUNC || type == STT_NOTYPE) && name &&
+            section_index != SHN_UNDEF && section_index < SHN_LORESERVE)
+            *next++ = (struct symtab_entry){
+                .start = ELF_FIELD(file, symbols, st_value, i) + elf_file_symbol_base(file, section_index),
+                .name = name,
+                .size = MIN(ELF_FIELD(file, symbols, st_size, i), (1U << SIZE_BITS) - 1),
                 .source = symtab->source_count,
-                .is_local = ELF64_ST_BIND(symbol.info) == STB_LOCAL,
-                .is_untyped = ELF64_ST_TYPE(symbol.info) == STT_NOTYPE,
+                .is_local = GELF_ST_BIND(info) == STB_LOCAL,
+                .is_untyped = type == STT_NOTYPE,
             };
     }
+    symtab->entries.count = (size_t)(next - symtab->entries.items);
 }
 
 static bool make_room(struct symtab *symtab, size_t count)
@@ -68,20 +66,13 @@ bool symtab_add(struct symtab *symtab, const struct elf_file *file, uint32_t typ
     struct section *strings = table ? elf_file_section_at(file, table->link) : NULL;
     if (!strings || symtab->source_count == ARRAY_COUNT(symtab->sources))
         return false;
-    const size_t entry_bytes = elf_symbol_bytes(file);
+    const size_t entry_bytes = elf_file_record_bytes(file, ELF_T_SYM);
     if (table->size / entry_bytes > MOST_SYMBOLS || !make_room(symtab, table->size / entry_bytes))
         return false;
-    if (table->bytes || section_is_compressed(table)) {
-        add_entries(symtab, file, section_read_all(table));
-    } else {
-        /* Through one small buffer: touching fresh memory costs more than reading does. */
-        uint8_t buffer[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
-        for (uint64_t done = 0; done < table->size; done += SYMBOLS_PER_READ * entry_bytes) {
-            const size_t wanted = MIN(table->size - done, SYMBOLS_PER_READ * entry_bytes);
-            add_entries(symtab, file,
-                        cursor_over(buffer, blob_read(table->blob, buffer, wanted, table->offset + done)));
-        }
-    }
+    /* Through one small buffer: touching fresh memory costs more than reading does. */
+    uint8_t buffer[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
+    for (uint64_t done = 0; done < table->size; done += SYMBOLS_PER_READ * entry_bytes)
+        add_entries(symtab, file, section_peek(table, done, buffer, SYMBOLS_PER_READ * entry_bytes));
     symtab->sources[symtab->source_count++] =
         (struct symtab_source){.file = file, .strings = strings, .is_complete = type == SHT_SYMTAB};
     return true;

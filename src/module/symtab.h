@@ -1,4 +1,6 @@
-/* The functions and variables of an image, from up to two ELF symbol tables. Addresses are the file's. */
+/* The functions and variables of an image, from up to two ELF symbol tables. Addresses are the file's.
+ *
+ * dwfl_module_addrinfo takes 190 us for each address in libc, and answers with a neighbour in a gap. */
 #pragma once
 
 #include "base/table.h"

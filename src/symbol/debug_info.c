@@ -1,31 +1,35 @@
 /* Sorts a batch's queries by unit, and puts together what each unit says. */
-#include "symbol/debug_unit.h"
+#include "symbol/debug_scope.h"
+#include "symbol/debug_split.h"
 
-#define MOST_INLINED_CALLS 1000
-#define LEAST_STEPS 20000000
-#define STEPS_PER_BYTE 8
+#define MOST_LINE_PROGRAM_BYTES (64 * MIB)
+#define LEAST_STEPS 5000000
+#define STEPS_PER_BYTE 2
 #define STEPS_PER_QUERY 2000
 
 struct debug_info *debug_info_open(struct image *image, struct arena *arena)
 {
-    struct elf_file *elf = image_dwarf_file(image);
-    struct debug_info *info = elf ? malloc(sizeof *info) : NULL;
+    struct debug_info *info = calloc(1, sizeof *info);
     if (!info)
         return NULL;
-    *info = (struct debug_info){.image = image, .arena = arena, .lowest_code_addr = elf_file_code_start(elf)};
-    info->main = debug_file_of(info, elf, "");
-    if (info->main)
-        return info;
-    debug_info_free(info);
-    return NULL;
+    info->image = image;
+    info->arena = arena;
+    info->main = image_dwarf(image);
+    info->lowest_code_addr = elf_file_code_start(info->main->elf);
+    return info;
 }
 
 void debug_info_free(struct debug_info *info)
 {
     if (!info)
         return;
-    debug_release_units(info);
-    table_free(&info->names);
+    if (info->dwz.dwarf)
+        dwarf_setalt(info->main->dwarf, NULL);
+    struct elf_file *dwz = info->dwz.elf;
+    debug_file_close(&info->dwz);
+    elf_file_free(dwz);
+    elf_file_free(info->package);
+    table_free(&info->split_units);
     free(info);
 }
 
@@ -54,16 +58,15 @@ static void place_in_unit(struct debug_query *query, void *unit_offset)
         query->unit_offset = *(const uint64_t *)unit_offset;
 }
 
-/* The next set of .debug_aranges: its pairs of address and size. */
+/* The next set of .debug_aranges: its pairs of address and size. dwarf_getaranges would serve, but it visits
+ * every unit, and so needs all of .debug_info before it tells which part of that we need. */
 static struct cursor next_set(struct cursor *sets, uint64_t *unit_offset, size_t *addr_bytes)
 {
-    struct debug_format format;
-    const size_t start = sets->position;
-    const uint64_t length = debug_read_length(sets, &format);
-    const size_t length_bytes = sets->position - start;
-    struct cursor set = cursor_slice(sets, length);
+    size_t offset_bytes;
+    struct cursor set = section_next_table(sets, &offset_bytes);
+    const size_t length_bytes = offset_bytes == 8 ? 12 : 4;
     cursor_u16(&set); /* the version */
-    *unit_offset = cursor_word(&set, format.offset_bytes);
+    *unit_offset = cursor_word(&set, offset_bytes);
     *addr_bytes = cursor_u8(&set) == 4 ? 4 : 8;
     cursor_seek(&set, align_up(length_bytes + set.position + 1, 2 * *addr_bytes) - length_bytes);
     return set;
@@ -109,14 +112,14 @@ static void place_by_unit_entries(struct debug_info *info, struct debug_batch ba
     list_units(info, &listed);
     size_t next_listed = 0;
     uint64_t offset = 0;
-    for (uint64_t end; debug_spend(info, 16) && (end = debug_unit_end(info->main, offset)); offset = end) {
+    debug_file_reach(info->main, UINT64_MAX);
+    for (Dwarf_Off root, end; debug_file_unit_bounds(info->main, offset, &root, &end); offset = end) {
         while (next_listed < listed.count && listed.items[next_listed] < offset)
             next_listed++;
-        if (next_listed < listed.count && listed.items[next_listed] == offset)
-            continue;
-        const struct debug_unit *unit = debug_unit_at(info->main, offset, 0);
-        if (unit)
-            debug_visit_entry(unit, &unit->root, batch, place_in_unit, &offset);
+        Dwarf_Die unit;
+        if ((next_listed == listed.count || listed.items[next_listed] != offset) &&
+            dwarf_offdie(info->main->dwarf, root, &unit))
+            debug_visit_entry(info, batch, &unit, place_in_unit, &offset);
     }
     info->is_damaged |= offset == 0;
 }
@@ -128,7 +131,7 @@ static uint64_t info_bytes_needed(struct debug_info *info, const struct debug_qu
     list_units(info, &listed);
     VECTOR_FOR_EACH (offset, &listed)
         if (*offset > last->unit_offset)
-            return *offset;
+            return *offset + KIB;
     return UINT64_MAX;
 }
 
@@ -145,7 +148,7 @@ void debug_info_plan(struct debug_info *info, struct debug_query *queries, size_
     place_by_address_table(info, sort_queries(queries, count));
     const bool is_placed = sort_queries(queries, count).count == 0;
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
-        if (!section_is_compressed(sections[i]) || sections[i]->inflated_size)
+        if (!section_is_compressed(sections[i]) || sections[i]->inflated_size || i == DEBUG_FRAME)
             continue;
         const uint64_t size =
             i == DEBUG_INFO && is_placed ? info_bytes_needed(info, &queries[count - 1]) : UINT64_MAX;
@@ -154,50 +157,95 @@ void debug_info_plan(struct debug_info *info, struct debug_query *queries, size_
     }
 }
 
-static void set_place(struct source_call *call, struct debug_lines *lines, uint64_t file_index, uint32_t line,
-                      uint32_t column)
+/* The lines of code that the linker dropped start at address 0, and libdw would mix them with those of the
+ * code that is really there. So they are sent far away before it reads them. */
+static void banish_dropped_lines(struct cursor program)
 {
-    /* Line 0 marks code that the compiler could tie to no line. */
-    call->file = line ? debug_file_path(lines, file_index) : NULL;
-    if (call->file) {
-        call->line = line;
-        call->column = column;
+    static const uint8_t set_address_0[] = {0, 9, DW_LNE_set_address, 0, 0, 0, 0, 0, 0, 0, 0};
+    for (uint8_t *found; (found = memmem(cursor_here(&program), cursor_left(&program), set_address_0,
+                                         sizeof set_address_0));) {
+        found[sizeof set_address_0 - 1] = 0xf0;
+        cursor_seek(&program, (uint64_t)(found - program.bytes) + sizeof set_address_0);
     }
 }
 
-static void write_calls(struct debug_info *info, struct debug_lines *lines, struct debug_query *query)
+/* A unit with lines, ready for libdw. */
+struct unit {
+    Dwarf_Die root;
+    Dwarf_Files *files; /* NULL without lines */
+    const char *folder;
+};
+
+static bool open_unit(struct debug_info *info, uint64_t offset, struct unit *unit)
+{
+    struct debug_file *file = info->main;
+    Dwarf_Off root, end;
+    debug_file_reach(file, offset);
+    if (!debug_file_unit_bounds(file, offset, &root, &end) ||
+        section_read(file->sections[DEBUG_INFO], offset, end - offset).size == 0 ||
+        !dwarf_offdie(file->dwarf, root, &unit->root) || dwarf_tag(&unit->root) == DW_TAG_invalid)
+        return false;
+    unit->folder = debug_entry_string(info, &unit->root, DW_AT_comp_dir);
+    if (!dwarf_hasattr(&unit->root, DW_AT_stmt_list) || !file->sections[DEBUG_LINE])
+        return true;
+    const struct cursor program =
+        section_read_table(file->sections[DEBUG_LINE], debug_entry_number(&unit->root, DW_AT_stmt_list));
+    banish_dropped_lines(program);
+    /* libdw keeps up to a hundred bytes for each byte of it. */
+    if (program.size > MOST_LINE_PROGRAM_BYTES || !debug_spend(info, program.size) ||
+        dwarf_getsrcfiles(&unit->root, &unit->files, NULL) != 0)
+        info->is_damaged = true;
+    return true;
+}
+
+static void set_place(struct debug_info *info, const struct unit *unit, struct source_call *call,
+                      const char *path, uint64_t line, uint64_t column)
+{
+    /* Line 0 marks code that the compiler could tie to no line. */
+    if (!path || line == 0)
+        return;
+    /* Distributions record a relative folder, which adds nothing. */
+    if (path[0] != '/' && unit->folder && unit->folder[0] == '/')
+        path = arena_printf(info->arena, "%.4096s/%.4096s", unit->folder, path);
+    *call = (struct source_call){.file = path, .line = (uint32_t)line, .column = (uint32_t)column};
+}
+
+static void write_calls(struct debug_info *info, struct unit *unit, struct debug_query *query)
 {
     size_t count = 1;
     for (const struct debug_scope *scope = query->scope; scope && scope->caller; scope = scope->caller)
-        if (++count > MOST_INLINED_CALLS)
-            return;
-    query->calls = ARENA_ARRAY(info->arena, struct source_call, count);
-    if (!query->calls)
+        count++;
+    struct source_call *call = query->calls = ARENA_ARRAY(info->arena, struct source_call, count);
+    if (!call)
         return;
     query->call_count = count;
-    set_place(&query->calls[0], lines, query->file_index, query->line, query->column);
-    struct source_call *call = query->calls;
+    Dwarf_Line *row = unit->files ? dwarf_getsrc_die(&unit->root, query->addr) : NULL;
+    int line, column;
+    if (row && dwarf_lineno(row, &line) == 0 && dwarf_linecol(row, &column) == 0)
+        set_place(info, unit, call, dwarf_linesrc(row, NULL, NULL), (uint32_t)line, (uint32_t)column);
     for (const struct debug_scope *scope = query->scope; scope; scope = scope->caller, call++) {
+        Dwarf_Die entry = scope->entry;
         if (scope->caller || query->wants_name)
-            call->raw_name = debug_scope_name(scope);
+            call->raw_name = debug_entry_function_name(info, entry);
         if (scope->caller)
-            set_place(call + 1, lines, scope->call_file, scope->call_line, scope->call_column);
+            set_place(info, unit, call + 1,
+                      dwarf_filesrc(unit->files, debug_entry_number(&entry, DW_AT_call_file), NULL, NULL),
+                      debug_entry_number(&entry, DW_AT_call_line),
+                      debug_entry_number(&entry, DW_AT_call_column));
     }
 }
 
 static void answer_in_unit(struct debug_info *info, struct debug_batch batch)
 {
-    struct debug_unit *unit = debug_unit_at(info->main, batch.queries[0].unit_offset, 0);
-    if (!unit)
+    struct unit unit = {0};
+    if (!open_unit(info, batch.queries[0].unit_offset, &unit)) {
+        info->is_damaged = true;
         return;
-    CLEANUP(debug_lines_free) struct debug_lines lines;
-    debug_find_lines(unit, batch, &lines);
-    struct debug_unit *full = debug_full_unit(unit);
-    if (full != unit)
-        info->steps_left += STEPS_PER_BYTE * MIN(full->end - full->offset, 8 * full->file->elf->blob.size);
-    debug_find_scopes(full, batch);
+    }
+    Dwarf_Die full = debug_full_unit(info, &unit.root);
+    debug_find_scopes(info, batch, &full);
     for (size_t i = 0; i < batch.count; i++)
-        write_calls(info, &lines, &batch.queries[i]);
+        write_calls(info, &unit, &batch.queries[i]);
 }
 
 void debug_info_answer(struct debug_info *info, struct debug_query *queries, size_t count)

@@ -1,9 +1,5 @@
-/* Lines and inlined calls from DWARF 2 to 5, for a batch of addresses at a time.
- *
- * libdw is not used for this. It takes sections only whole, so it would have us map files that can shrink, or
- * read hundreds of megabytes to use a few pages; it inflates all of libc's sections, which alone takes longer
- * than our whole run; and it opens dwz and .dwo files by itself, outside the target's root, hanging on a
- * FIFO. A batch needs no index: each table that matters is passed over once. */
+/* Lines and inlined calls from libdw, for a batch of addresses at a time. Of the DWARF, only the units that
+ * hold those addresses are read. */
 #pragma once
 
 #include "module/image.h"
@@ -20,11 +16,9 @@ struct debug_query {
 
     /* On the way there. */
     bool has_unit;
-    bool has_line;
+
     uint64_t unit_offset;
-    uint64_t file_index;
-    uint32_t line;
-    uint32_t column;
+
     const struct debug_scope *scope;
 };
 
@@ -37,7 +31,8 @@ typedef VECTOR(struct debug_need) debug_need_vector;
 
 struct debug_info;
 
-/* NULL if the image has no DWARF. Answers are put in the arena, or point into the image. */
+/* The image must have DWARF. Answers are put in the arena, or live as long as the result. NULL when memory
+ * runs out. */
 struct debug_info *debug_info_open(struct image *image, struct arena *arena);
 void debug_info_free(struct debug_info *info);
 

@@ -12,6 +12,8 @@
 
 struct output {
     VECTOR(char) text;
+    char *spoiled;
+    size_t discarded_bytes;
     jmp_buf give_up;
 };
 
@@ -27,9 +29,36 @@ static void append(const char *text, size_t length, void *context)
     output->text.count += length;
 }
 
+static void discard(__attribute__((unused)) const char *text, size_t length, void *context)
+{
+    struct output *output = context;
+    output->discarded_bytes += length;
+    if (output->discarded_bytes > MOST_DEMANGLED_BYTES)
+        longjmp(output->give_up, 1);
+}
+
+/* libiberty counts silently through the lifetimes that a Rust name binds ("FG" or "DG" and a number), however
+ * many they are. Those letters are also common in words and hashes, where spoiling them does no harm: so a
+ * name is safe if it is still valid with each such place spoiled. */
+static bool binds_few_lifetimes(const char *name, struct output *output)
+{
+    static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    for (const char *place = strchr(name, 'G'); place; place = strchr(place + 1, 'G')) {
+        if ((place[-1] != 'F' && place[-1] != 'D') || !place[1] || !place[2] || !strchr(digits, place[1]) ||
+            !strchr(digits, place[2]))
+            continue;
+        if (!output->spoiled && !(output->spoiled = strdup(name)))
+            return false;
+        output->spoiled[place - name] = 'H';
+    }
+    return !output->spoiled || rust_demangle_callback(output->spoiled, DMGL_NO_OPTS, discard, output);
+}
+
 static bool run_demanglers(const char *name, struct output *output)
 {
     if (setjmp(output->give_up))
+        return false;
+    if (name[1] == 'R' && !binds_few_lifetimes(name, output))
         return false;
     /* Rust's older names are also valid C++ ones, with a hash at the end. */
     if (rust_demangle_callback(name, DMGL_NO_OPTS, append, output))
@@ -67,5 +96,6 @@ const char *demangle_name(struct arena *arena, const char *name)
                                 ? arena_strndup(arena, output.text.items, output.text.count)
                                 : NULL;
     vector_free(&output.text);
+    free(output.spoiled);
     return demangled ? demangled : bare;
 }

@@ -122,7 +122,7 @@ const struct location *symbolizer_pin(struct symbolizer *symbolizer, struct imag
         pin->function.raw_name = symbol.name;
         pin->function.function = symbolizer_demangle(symbolizer, symbol.name);
     }
-    if (!symbolizer->with_source || !image_dwarf_file(image))
+    if (!symbolizer->with_source || !image_dwarf(image)->dwarf || !image_dwarf(image)->sections[DEBUG_INFO])
         return &pin->location;
     struct image_work *work = table_intern(&symbolizer->images, &image, sizeof image, sizeof *work, NULL);
     const struct debug_query query = {

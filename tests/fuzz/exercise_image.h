@@ -17,7 +17,7 @@ static inline size_t exercise_image(const void *bytes, size_t size, uint64_t str
     const struct location *locations[EXERCISED_ADDRESSES];
     size_t count = 0, resolved_count = 0;
     if (image->file) {
-        elf_file_infer_sections(image->file, 0);
+        elf_file_infer_sections(image->file);
         elf_file_relocate(image->file);
         struct symtab_match symbol;
         symtab_find_named(image_symtab(image), "main", &symbol);

@@ -24,6 +24,7 @@ TEST(cxx_and_both_kinds_of_rust_names_are_demangled)
     assert_demangles("_Z4sizeIiEmT_", "size<int>(int)");
     assert_demangles("_ZN4shop4cart5total17h0123456789abcdefE", "shop::cart::total");
     assert_demangles("_RNvNtCs1234_4shop4cart5total", "shop::cart::total");
+    assert_demangles("_RNvCs1DG234_4shop5EDGES", "shop::EDGES");
 }
 
 TEST(copies_of_a_function_have_its_name)
@@ -36,6 +37,8 @@ TEST(copies_of_a_function_have_its_name)
 TEST(names_that_cannot_be_demangled_stay_as_they_are)
 {
     assert_demangles("_Zebra", "_Zebra");
+    static const char countless_lifetimes[] = "_RNvMs_NtNtNvMsNt_Csisra_4shoSDGDDDDDDDDDDDSSSSSSCs12_4CtoM";
+    assert_demangles(countless_lifetimes, countless_lifetimes);
     static char deep[100000] = "_Z1f";
     memset(deep + 4, 'P', sizeof deep - 6);
     deep[sizeof deep - 2] = 'i';
