@@ -105,6 +105,13 @@ bool blob_has_changed(const struct blob *blob)
     return blob->take_stamp && blob->take_stamp(blob) != blob->stamp;
 }
 
+void blob_accept_change(struct blob *blob)
+{
+    uint8_t end[2];
+    if (blob->read == read_descriptor && read_descriptor(blob, end, sizeof end, blob->size - 1) == 1)
+        blob->stamp = stamp_descriptor(blob);
+}
+
 size_t blob_read(const struct blob *blob, void *buffer, size_t size, uint64_t offset)
 {
     if (size == 0 || offset >= blob->size)

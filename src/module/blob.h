@@ -27,6 +27,9 @@ void blob_shed_descriptor(struct blob *blob);
 /* Whether the file has been written to since it was opened. From then on it reads as empty. */
 bool blob_has_changed(const struct blob *blob);
 
+/* Takes a file that has changed to hold its first contents again, unless its size says otherwise. */
+void blob_accept_change(struct blob *blob);
+
 /* Returns how many bytes were there. Several threads may read a file's blob at once. */
 size_t blob_read(const struct blob *blob, void *buffer, size_t size, uint64_t offset);
 

@@ -288,8 +288,13 @@ static struct image *intern_image(struct image_cache *cache, const struct eviden
                                    (uintmax_t)mapping->inode, (uintmax_t)content, build_id ? build_id : "");
     struct image *image = key ? image_cache_intern(cache, key, strlen(key), is_new) : NULL;
     /* A file that was overwritten in place keeps its inode, and may keep its first page. */
-    while (image && image->file && blob_has_changed(&image->file->blob))
-        image = image_cache_intern(cache, &image, sizeof image, is_new);
+    while (image && image->file && blob_has_changed(&image->file->blob)) {
+        struct blob *blob = &image->file->blob;
+        if (build_id && blob->inode == mapping->inode)
+            blob_accept_change(blob);
+        if (blob_has_changed(blob))
+            image = image_cache_intern(cache, &image, sizeof image, is_new);
+    }
     return image;
 }
 

@@ -76,8 +76,14 @@ static bool go_to_origin(struct debug_info *info, Dwarf_Die *entry)
         file = dwz_file(info);
     if (file && (is_in_dwz || form == DW_FORM_ref_addr))
         debug_file_reach(file, UINT64_MAX);
-    if (form == DW_FORM_ref_sig8 || !dwarf_formref_die(&attribute, entry))
+    if (form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8) {
+        /* libdw 0.188 looks for these in the wrong file. */
+        struct cursor offset = cursor_over(attribute.valp, form == DW_FORM_ref_sup4 ? 4 : 8);
+        if (!file || !dwarf_offdie(file->dwarf, cursor_word(&offset, offset.size), entry))
+            return false;
+    } else if (form == DW_FORM_ref_sig8 || !dwarf_formref_die(&attribute, entry)) {
         return false;
+    }
     return !file ||
            section_read_up_to(file->sections[DEBUG_INFO], dwarf_dieoffset(entry), LOOK_AHEAD_BYTES).size;
 }

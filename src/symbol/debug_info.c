@@ -262,6 +262,9 @@ void debug_info_answer(struct debug_info *info, struct debug_query *queries, siz
         info->is_damaged |= info->main->sections[i] && info->main->sections[i]->encoding == SECTION_DAMAGED;
     const struct module_info *module = &info->image->info;
     if (info->is_damaged && !TAKE_AND_SET(info->told_damage, true))
-        image_note(info->image, "the DWARF in %s is damaged, so lines and inlined calls may be missing",
+        image_note(info->image,
+                   blob_has_changed(&info->main->elf->blob)
+                       ? "%s has changed since it was mapped, so lines and inlined calls may be missing"
+                       : "the DWARF in %s is damaged, so lines and inlined calls may be missing",
                    module->debug_path ? module->debug_path : module->path);
 }

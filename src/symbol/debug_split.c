@@ -168,12 +168,14 @@ static void link_copy(const struct split_search *search, Dwarf_Die *ret)
     char path[VIEW_SLACK_BYTES], saved[VIEW_SLACK_BYTES];
     const size_t size = (size_t)snprintf(path, sizeof path, "/proc/thread-self/fd/%d", search->fd) + 1;
     char *name = (char *)search->name;
+    /* The path may overrun other strings for the moment, but not the skeleton's own entry. */
+    if (dwarf_hasform(dwarf_attr(search->skeleton, name_attribute(search->skeleton), &(Dwarf_Attribute){0}),
+                      DW_FORM_string) &&
+        strlen(name) < size)
+        return;
     memcpy(saved, name, size);
     memcpy(name, path, size);
-    /* A name that lies in the entry itself has now overrun its neighbours, so ask what libdw will see. */
-    Dwarf_Attribute attribute;
-    if (dwarf_formstring(dwarf_attr(search->skeleton, name_attribute(search->skeleton), &attribute)) == name)
-        dwarf_cu_info(search->skeleton->cu, NULL, NULL, NULL, ret, NULL, NULL, NULL);
+    dwarf_cu_info(search->skeleton->cu, NULL, NULL, NULL, ret, NULL, NULL, NULL);
     memcpy(name, saved, size);
 }
 
