@@ -6,6 +6,7 @@
 #include "output/text.h"
 
 #define MOST_THREADS_LISTED 8
+#define MOST_MEMBERS_SHOWN 20
 #define MOST_DEADLOCKS_SHOWN 20
 
 static void write_thread(struct sink *sink, const struct thread *thread)
@@ -104,8 +105,10 @@ static void write_deadlock(struct sink *sink, const struct deadlock *deadlock)
     else
         text_print(sink, STYLE_ALARM, "Deadlock: %s threads wait for each other", units_count(count).text);
     fputc('\n', sink->out);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < MIN(count, MOST_MEMBERS_SHOWN); i++)
         write_member(sink, deadlock->cycle[i], deadlock->cycle[(i + count - 1) % count]);
+    if (count > MOST_MEMBERS_SHOWN)
+        fputs("  and so on; --format json has the whole cycle\n", sink->out);
     if (deadlock->behind_count == 0)
         return;
     fprintf(sink->out, "  %s more thread%s stuck behind it:", units_count(deadlock->behind_count).text,

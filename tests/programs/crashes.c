@@ -9,7 +9,7 @@
 #include "program.h"
 
 /* The compiler and the analyzer must not see through these. */
-static char *volatile nowhere;
+static uint8_t *volatile nowhere;
 static volatile uintptr_t wild = 0x12345000, beyond = (uintptr_t)UINT64_C(0x4141414141414140);
 static volatile int zero, minus_one = -1, result;
 static const char *handling = "";
@@ -25,7 +25,7 @@ FRAME void ping(void);
 
 FRAME void pong(void)
 {
-    volatile char locals[100] = {0};
+    volatile uint8_t locals[100] = {0};
     if (keep_going)
         ping();
     result = locals[0];
@@ -33,7 +33,7 @@ FRAME void pong(void)
 
 BUG(ping, litter(1); pong())
 
-static char *map_and_cut(void)
+static uint8_t *map_and_cut(void)
 {
     const int fd = open("shrunk", O_CREAT | O_RDWR, 0600);
     return ftruncate(fd, 4096) == 0 ? mmap(NULL, 3 * 65536, PROT_READ, MAP_SHARED, fd, 0) : NULL;
@@ -48,7 +48,7 @@ static void free_twice(void)
 
 static void use_a_huge_frame(void)
 {
-    volatile char locals[4 << 20];
+    volatile uint8_t locals[4 << 20];
     locals[0] = 1;
     result = locals[0];
 }
@@ -58,10 +58,10 @@ static void (*volatile huge_frame)(void) = use_a_huge_frame;
 BUG(null_read, result = nowhere[24])
 BUG(null_write, nowhere[8] = 1)
 BUG(null_call, ((void (*)(void))nowhere)())
-BUG(null_in_libc, result = (int)strlen(nowhere))
+BUG(null_in_libc, result = (int)strlen((char *)nowhere))
 BUG(wild_write, *(char *)wild = 1)
 BUG(wild_call, ((void (*)(void))wild)())
-BUG(far_read, result = *(char *)beyond)
+BUG(far_read, result = *(uint8_t *)beyond)
 BUG(far_call, ((void (*)(void))beyond)())
 BUG(read_only, *(volatile char *)"constant" = 1)
 BUG(overflow, ping())

@@ -157,7 +157,7 @@ static void make_locks(const char *type)
         pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
     if (strcmp(type, "inherit") == 0)
         pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
-    heap_lock = malloc(sizeof *heap_lock);
+    heap_lock = malloc(sizeof(pthread_mutex_t));
     pthread_mutex_t *const all[] = {&first_lock, &second_lock, &third_lock, &bank.lock, heap_lock};
     for (size_t i = 0; i < sizeof all / sizeof *all; i++)
         pthread_mutex_init(all[i], &attributes);

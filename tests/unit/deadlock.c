@@ -69,7 +69,7 @@ TEST(cycles_and_the_threads_behind_them_agree_with_brute_force)
         for (size_t i = 0; i < count; i++)
             owners[i] = (pid_t)dice_below(&dice, count + 1);
         struct diagnosis found;
-        CLEANUP(snapshot_freep) struct snapshot *snapshot = examine(owners, count, 0, &found);
+        struct snapshot *snapshot = examine(owners, count, 0, &found);
         for (const struct deadlock *each = found.deadlocks; each < found.deadlocks + found.deadlock_count;
              each++) {
             for (size_t i = 0; i < each->cycle_count; i++)
@@ -83,6 +83,7 @@ TEST(cycles_and_the_threads_behind_them_agree_with_brute_force)
             assert_int_equal(member_of[i], is_member ? lowest : 0);
             assert_int_equal(behind[i], is_member ? 0 : lowest);
         }
+        snapshot_free(snapshot);
     }
 }
 
@@ -93,10 +94,11 @@ TEST(a_chain_of_100000_threads_is_counted)
     for (pid_t i = 0; i < COUNT; i++)
         owners[i] = MIN(i + 2, COUNT);
     struct diagnosis found;
-    CLEANUP(snapshot_freep) struct snapshot *snapshot = examine(owners, COUNT, 0, &found);
+    struct snapshot *snapshot = examine(owners, COUNT, 0, &found);
     assert_int_equal(found.deadlock_count, 1);
     assert_int_equal(found.deadlocks[0].cycle_count, 1);
     assert_int_equal(found.deadlocks[0].behind_count, COUNT - 1);
+    snapshot_free(snapshot);
 }
 
 int main(void)

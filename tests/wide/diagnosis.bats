@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Locks and crashes with musl, on other architectures and in containers; and the tools that read our output.
+# shellcheck disable=SC2030,SC2031,SC2153
 load ../helpers
 load ../diagnosis
 
