@@ -97,10 +97,11 @@ static bool write_thread(struct frame_lines *lines, const struct thread *thread)
 {
     const struct snapstack_write_options *options = &lines->sink->options;
     fprintf(lines->sink->out, "TID %d:\n", thread->tid);
+    const uint64_t limit = lines->sink->max_frames ?: UINT64_MAX;
     size_t number = 0;
     VECTOR_FOR_EACH (frame, &thread->stack.frames) {
         const size_t count = options->show_inlines && !options->quiet ? frame->location->call_count : 1;
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count && number < limit; i++)
             if (!frame_lines_write(lines, number++, frame, i))
                 return false;
     }
@@ -114,8 +115,9 @@ struct snapstack_error *output_eu_stack(const struct report *report, struct sink
         CLEANUP(frame_lines_free) struct frame_lines lines = {sink, snapshot, put_frame};
         if (sink->options.list_modules)
             write_modules(sink, snapshot);
-        fprintf(sink->out, "PID %d - %s\n", snapshot->pid,
-                snapshot->origin == SNAPSHOT_LIVE ? "process" : "core");
+        if (!sink->one_thread)
+            fprintf(sink->out, "PID %d - %s\n", snapshot->pid,
+                    snapshot->origin == SNAPSHOT_LIVE ? "process" : "core");
         /* As in a core, the thread that took the signal comes first. */
         const struct thread *first = snapshot_find_thread(snapshot, snapshot->crash.signal.tid);
         if (first && !write_thread(&lines, first))

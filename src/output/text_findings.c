@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "output/text.h"
 
-#define MOST_THREADS_LISTED 8
+#define MOST_IDS_LISTED 8
 #define MOST_MEMBERS_SHOWN 20
 #define MOST_DEADLOCKS_SHOWN 20
 
@@ -22,6 +22,15 @@ static void write_place(struct sink *sink, const struct location *location, cons
     if (call->file && call->line)
         text_print(sink, STYLE_SOURCE, " at %s:%u", text_safe(sink, file_base_name(call->file)), call->line);
     fputc('\n', sink->out);
+}
+
+/* process is NULL where the report has but one. */
+static void write_title(struct sink *sink, const char *title, const struct snapshot *process)
+{
+    if (process)
+        text_print(sink, STYLE_ALARM, "%s in process %d: ", title, process->pid);
+    else
+        text_print(sink, STYLE_ALARM, "%s: ", title);
 }
 
 static void write_label(struct sink *sink, const char *label)
@@ -43,13 +52,37 @@ static void write_signal(struct sink *sink, const struct crash *crash)
     fputc('\n', sink->out);
 }
 
-static void write_crash(struct sink *sink, const struct snapshot *snapshot)
+/* The processes that died in one way. */
+struct crash_group {
+    const struct snapshot *first[MOST_IDS_LISTED];
+    size_t count;
+    size_t order; /* of its first process in the report */
+};
+
+static void write_processes(struct sink *sink, const struct crash_group *group)
 {
+    write_label(sink, "seen in");
+    for (size_t i = 0; i < MIN(group->count, MOST_IDS_LISTED); i++) {
+        const struct snapshot *snapshot = group->first[i];
+        if (snapshot->input_path)
+            fprintf(sink->out, "%s%s", i ? ", " : "", text_safe(sink, snapshot->input_path));
+    }
+    fputs(group->count > MOST_IDS_LISTED ? ", ...\n" : "\n", sink->out);
+}
+
+/* The first process stands for the group. */
+static void write_crash(struct sink *sink, const struct crash_group *group, bool is_among_several)
+{
+    const struct snapshot *snapshot = group->first[0];
     const struct crash *crash = &snapshot->crash;
     const struct thread *thread = snapshot_find_thread(snapshot, crash->signal.tid);
     const struct frame *frame = crash_frame(snapshot);
     fputc('\n', sink->out);
-    text_print(sink, STYLE_ALARM, "Crash: %s",
+    if (group->count > 1)
+        text_print(sink, STYLE_ALARM, "Crash in %s processes: ", units_count(group->count).text);
+    else
+        write_title(sink, "Crash", is_among_several ? snapshot : NULL);
+    text_print(sink, STYLE_ALARM, "%s",
                crash->cause ? text_safe(sink, crash->cause) : crash_signal_name(crash->signal.number).text);
     fputc('\n', sink->out);
     if (crash->message) {
@@ -73,6 +106,8 @@ static void write_crash(struct sink *sink, const struct snapshot *snapshot)
         write_label(sink, "instruction");
         fprintf(sink->out, "%s\n", text_safe(sink, crash->instruction));
     }
+    if (is_among_several)
+        write_processes(sink, group);
 }
 
 /* waiter is the thread of the cycle that waits for this one. */
@@ -96,14 +131,15 @@ static void write_member(struct sink *sink, const struct thread *thread, const s
     write_place(sink, location, library_own_call(location));
 }
 
-static void write_deadlock(struct sink *sink, const struct deadlock *deadlock)
+static void write_deadlock(struct sink *sink, const struct deadlock *deadlock, const struct snapshot *process)
 {
     const size_t count = deadlock->cycle_count;
     fputc('\n', sink->out);
+    write_title(sink, "Deadlock", process);
     if (count == 1)
-        text_print(sink, STYLE_ALARM, "Deadlock: 1 thread waits for itself");
+        text_print(sink, STYLE_ALARM, "1 thread waits for itself");
     else
-        text_print(sink, STYLE_ALARM, "Deadlock: %s threads wait for each other", units_count(count).text);
+        text_print(sink, STYLE_ALARM, "%s threads wait for each other", units_count(count).text);
     fputc('\n', sink->out);
     for (size_t i = 0; i < MIN(count, MOST_MEMBERS_SHOWN); i++)
         write_member(sink, deadlock->cycle[i], deadlock->cycle[(i + count - 1) % count]);
@@ -113,19 +149,55 @@ static void write_deadlock(struct sink *sink, const struct deadlock *deadlock)
         return;
     fprintf(sink->out, "  %s more thread%s stuck behind it:", units_count(deadlock->behind_count).text,
             deadlock->behind_count == 1 ? " is" : "s are");
-    for (size_t i = 0; i < MIN(deadlock->behind_count, MOST_THREADS_LISTED); i++)
+    for (size_t i = 0; i < MIN(deadlock->behind_count, MOST_IDS_LISTED); i++)
         fprintf(sink->out, "%s %d", i ? "," : "", deadlock->behind[i]->tid);
-    fputs(deadlock->behind_count > MOST_THREADS_LISTED ? ", ...\n" : "\n", sink->out);
+    fputs(deadlock->behind_count > MOST_IDS_LISTED ? ", ...\n" : "\n", sink->out);
 }
 
-void text_write_findings(const struct process_report *process, struct sink *sink)
+static int compare_groups(const void *left, const void *right)
 {
-    const struct diagnosis *diagnosis = &process->diagnosis;
-    if (process->snapshot->crash.signal.number)
-        write_crash(sink, process->snapshot);
-    for (size_t i = 0; i < MIN(diagnosis->deadlock_count, MOST_DEADLOCKS_SHOWN); i++)
-        write_deadlock(sink, &diagnosis->deadlocks[i]);
-    if (diagnosis->deadlock_count > MOST_DEADLOCKS_SHOWN)
-        fprintf(sink->out, "\n%s deadlocks in all; --format json lists each.\n",
-                units_count(diagnosis->deadlock_count).text);
+    const struct crash_group *const *a = left, *const *b = right;
+    return compare_u64((*b)->count, (*a)->count) ?: compare_u64((*a)->order, (*b)->order);
+}
+
+static bool write_crashes(const struct report *report, struct sink *sink)
+{
+    CLEANUP(table_free) struct table by_signature = {0};
+    CLEANUP(vector_free) VECTOR(struct crash_group *) groups = {0};
+    VECTOR_FOR_EACH (process, &report->processes) {
+        const struct snapshot *snapshot = (*process)->snapshot;
+        if (!snapshot->crash.signal.number)
+            continue;
+        const struct crash_name signal = crash_signal_name(snapshot->crash.signal.number);
+        const char *key = snapshot->crash.signature ?: signal.text;
+        struct crash_group *group = table_intern(&by_signature, key, strlen(key), sizeof *group, NULL);
+        if (!group || (group->count == 0 && !VECTOR_PUSH(&groups, group)))
+            return false;
+        if (group->count == 0)
+            group->order = groups.count;
+        if (group->count < MOST_IDS_LISTED)
+            group->first[group->count] = snapshot;
+        group->count++;
+    }
+    VECTOR_SORT(&groups, compare_groups);
+    VECTOR_FOR_EACH (group, &groups)
+        write_crash(sink, *group, report->processes.count > 1);
+    return true;
+}
+
+struct snapstack_error *text_write_findings(const struct report *report, struct sink *sink)
+{
+    if (!write_crashes(report, sink))
+        return error_no_memory();
+    size_t count = 0;
+    VECTOR_FOR_EACH (process, &report->processes) {
+        const struct diagnosis *diagnosis = &(*process)->diagnosis;
+        for (size_t i = 0; i < diagnosis->deadlock_count; i++)
+            if (++count <= MOST_DEADLOCKS_SHOWN)
+                write_deadlock(sink, &diagnosis->deadlocks[i],
+                               report->processes.count > 1 ? (*process)->snapshot : NULL);
+    }
+    if (count > MOST_DEADLOCKS_SHOWN)
+        fprintf(sink->out, "\n%s deadlocks in all; --format json lists each.\n", units_count(count).text);
+    return NULL;
 }
