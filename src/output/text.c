@@ -98,8 +98,7 @@ static void write_memory(const struct process_report *process, bool with_pid, st
 struct snapstack_error *output_text(const struct report *report, struct sink *sink)
 {
     text_write_header(report, sink);
-    VECTOR_FOR_EACH (process, &report->processes)
-        text_write_findings(*process, sink);
+    TRY(text_write_findings(report, sink));
     TRY(write_stacks(report, sink));
     VECTOR_FOR_EACH (process, &report->processes)
         write_memory(*process, report->processes.count > 1, sink);

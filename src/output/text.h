@@ -44,6 +44,6 @@ void text_write_frames(const struct stack_shape *stack, const struct text_column
 void text_write_kernel_frames(const char *names, const struct text_columns *columns, struct sink *sink);
 
 /* Each part prints nothing, or whole lines that begin with a blank one. */
-void text_write_findings(const struct process_report *process, struct sink *sink);
+struct snapstack_error *text_write_findings(const struct report *report, struct sink *sink);
 void text_write_memory(const struct process_report *process, struct sink *sink);
 void text_write_address(const struct process_report *process, struct sink *sink);
