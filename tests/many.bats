@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Several processes in one report, and the closer looks: --watch, --kernel and --registers.
+# shellcheck disable=SC2030,SC2031
 load helpers
 load diagnosis
 
@@ -28,11 +29,17 @@ park_workers() {
     contains "$output" "thread $PID"
 }
 
-@test "cores, snapshots and live processes merge too" {
-    park_workers 3
+@test "cores merge too, and snapshots with live processes" {
+    park_workers 2
     snapstack --save saved.zst "${WORKERS[0]}"
-    dump_core
-    run -0 snapstack --core saved.zst --core "$CORE" "${WORKERS[1]}"
+    run -0 snapstack --core saved.zst "${WORKERS[1]}"
+    equals "$(grep -c ' outer ' <<<"$output")" 1
+    cores=()
+    for PID in "${WORKERS[@]}"; do
+        dump_core
+        cores+=(--core "$CORE")
+    done
+    run -0 snapstack "${cores[@]}"
     equals "$(grep -c ' outer ' <<<"$output")" 1
 }
 

@@ -97,11 +97,11 @@ static bool write_thread(struct frame_lines *lines, const struct thread *thread)
 {
     const struct snapstack_write_options *options = &lines->sink->options;
     fprintf(lines->sink->out, "TID %d:\n", thread->tid);
-    const uint64_t limit = lines->sink->max_frames ?: UINT64_MAX;
+
     size_t number = 0;
     VECTOR_FOR_EACH (frame, &thread->stack.frames) {
         const size_t count = options->show_inlines && !options->quiet ? frame->location->call_count : 1;
-        for (size_t i = 0; i < count && number < limit; i++)
+        for (size_t i = 0; i < count && number < lines->sink->max_frames; i++)
             if (!frame_lines_write(lines, number++, frame, i))
                 return false;
     }
