@@ -46,8 +46,9 @@ cpu_us() {
     awk '{ sum += $1 } END { printf "%d\n", sum / 1000 }' /proc/"$PID"/task/*/schedstat
 }
 
-is_sampling() {
-    [[ $(readlink /proc/"$1"/fd/*) == *"/proc/$2/"* ]]
+# is_between_samples TARGET: whether PID has opened it, and sleeps.
+is_between_samples() {
+    [[ $(readlink /proc/"$PID"/fd/*) == *"/proc/$1/"* ]] && grep -q '^State:.S' /proc/"$PID"/status
 }
 
 @test "a wall-clock profile counts each waiting thread in each round" {
@@ -187,8 +188,14 @@ is_sampling() {
 
 @test "a command starts with the signal mask and ignored signals that it would have had" {
     local -a show=(grep -E '^Sig(Blk|Ign)' /proc/self/status)
-    local -a setting=(env --ignore-signal=USR1 --block-signal=USR2)
+    local -a setting=(env '--ignore-signal=USR1,CHLD' --block-signal=USR2)
     [[ $("${setting[@]}" "$SNAPSTACK" --profile -o folded.txt -- "${show[@]}") == "$("${setting[@]}" "${show[@]}")" ]]
+}
+
+@test "a command keeps its limit on descriptors" {
+    ulimit -Sn 200
+    run -0 profile -- sh -c 'ulimit -Sn'
+    contains "${lines[0]}" 200
 }
 
 @test "SIGTERM reaches the command, and the profile is written" {
@@ -210,15 +217,13 @@ is_sampling() {
     local target=$PID signal
     for signal in INT TERM; do
         spawn "$SNAPSTACK" --profile --rate 0.01 -o "$signal.txt" --format folded "$target"
-        eventually is_sampling "$PID" "$target"
+        eventually is_between_samples "$target"
         kill -"$signal" "$PID"
         wait "$PID"
         grep -q ';inlined_call;park;.* 1$' "$signal.txt"
     done
-    start profiled periodic
-    target=$PID
     spawn "$SNAPSTACK" --profile --rate 0.01 -o profile.json "$target"
-    eventually is_sampling "$PID" "$target"
+    eventually is_between_samples "$target"
     kill "$target"
     wait "$PID"
     json_holds '.rounds == 1'

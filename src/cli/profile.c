@@ -1,6 +1,6 @@
 /* --profile: starting the command, signals, and the exit status. */
 #include <errno.h>
-#include <spawn.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -90,33 +90,44 @@ static enum exit_status sample(const struct request *request, struct snapstack *
     return status == EXIT_COMPLETE ? destination_write(destination, handle, &request->write) : status;
 }
 
-/* The command gets our signal mask and ignored signals as we got them, and no signal for it is lost while it
- * starts. Returns 0 or an errno value. */
+/* The command gets our signal mask and ignored signals just as we got them, which posix_spawn does not do,
+ * and no signal for it is lost while it starts. Returns 0 once it has been executed, or an errno value. */
 static int start_command(char *const *command, pid_t *pid)
 {
-    sigset_t all, inherited;
+    int failure_pipe[2];
+    if (pipe2(failure_pipe, O_CLOEXEC) != 0)
+        return errno;
+    sigset_t all, inherited_mask;
     sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &inherited);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &inherited);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    sigprocmask(SIG_BLOCK, &all, &inherited_mask);
     /* While this one is ignored, the kernel discards exit statuses. */
-    signal(SIGCHLD, SIG_DFL);
-    const int failure = posix_spawnp(pid, command[0], NULL, &attributes, command, environ);
-    posix_spawnattr_destroy(&attributes);
+    const sighandler_t inherited_on_child = signal(SIGCHLD, SIG_DFL);
+
+    *pid = fork();
+    if (*pid == 0) {
+        signal(SIGCHLD, inherited_on_child);
+        sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
+        execvp(command[0], command);
+        TEMP_FAILURE_RETRY(write(failure_pipe[1], &errno, sizeof errno));
+        _exit(EXIT_CANNOT_RUN);
+    }
+    int failure = *pid < 0 ? errno : 0;
+    close(failure_pipe[1]);
+    if (read(failure_pipe[0], &failure, sizeof failure) > 0)
+        waitpid(*pid, NULL, 0);
+    close(failure_pipe[0]);
     if (!failure) {
         command_pid = *pid;
         catch_signals(CAUGHT_SIGNAL_COUNT);
     }
-    sigprocmask(SIG_SETMASK, &inherited, NULL);
+    sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
     return failure;
 }
 
 static int profile_command(const struct request *request, struct snapstack *handle,
                            struct destination *destination)
 {
-    pid_t pid;
+    pid_t pid = 0;
     const int failure = start_command(request->command, &pid);
     if (failure) {
         console_say("cannot run %s: %s", request->command[0], strerror(failure));
