@@ -172,7 +172,7 @@ is_between_samples() {
 }
 
 @test "a command keeps its standard input, output and exit status" {
-    run -7 profile -- sh -c 'read -r line; echo "got $line"; exit 7' <<<hello
+    run -7 profile -- sh -c 'sed "s/^/got /"; exit 7' <<<hello
     contains "$output" 'got hello'
     run -137 profile -- sh -c 'kill -KILL $$'
     run -0 profile -- true

@@ -108,7 +108,13 @@ report_delay() {
 # Self shares of a CPU-bound real program. Both tools watch the same run; perf leaves out the little time in the kernel.
 shares() {
     local theirs name
-    spawn /usr/bin/perl -e 'my %seen; while (1) { for my $i (1 .. 20000) { $seen{$i % 997} .= $i * $i if $i =~ /[1-4]7/ } %seen = () }'
+    cat >work.pl <<'END'
+while (1) {
+    my %squares;
+    for my $i (1 .. 20000) { $squares{$i % 997} .= $i * $i if $i =~ /[1-4]7/ }
+}
+END
+    spawn perl work.pl
     perf_record --freq 997 --all-user --pid "$PID" -- sleep 6 &
     "$SNAPSTACK" --profile --mode "$1" --no-source --rate 997 --duration 6s -o profile.json "$PID"
     wait $!
