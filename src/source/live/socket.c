@@ -14,6 +14,8 @@
 #include "base/number.h"
 
 #define TABLE_TIME_LIMIT_NS (50 * NS_PER_MS)
+#define PROTOCOL_ATTRIBUTE "system.sockprotoname"
+#define PROTOCOL_NAME_BYTES 32
 
 /* The lines of a cgroup file for the version 1 controllers that tag sockets. */
 static const char *read_network_cgroups(int dir_fd, const char *path, struct arena *arena)
@@ -98,30 +100,62 @@ static const char *compose(struct arena *arena, const char *protocol, const char
                         peer ? " to " : "", peer ? peer : "");
 }
 
-static const char *ask_socket(int pidfd, struct arena *arena, const char *protocol, int fd, uint64_t inode)
-{
-    struct socket_end local = {.size = sizeof local.unix_domain}, peer = local;
-    struct ucred peer_process = {0};
-    socklen_t size = sizeof peer_process;
-    struct stat status;
-    const int borrowed = (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
-    if (borrowed < 0)
-        return NULL;
-    const bool is_same = fstat(borrowed, &status) == 0 && S_ISSOCK(status.st_mode) && status.st_ino == inode;
-    const bool has_peer = is_same && getsockname(borrowed, &local.internet.any, &local.size) == 0 &&
-                          getpeername(borrowed, &peer.internet.any, &peer.size) == 0;
-    if (has_peer)
-        getsockopt(borrowed, SOL_SOCKET, SO_PEERCRED, &peer_process, &size);
-    /* Unlike getpeername, this answers for a connection that is still being made. */
-    else if (is_same && (local.internet.any.sa_family == AF_INET || local.internet.any.sa_family == AF_INET6))
-        getsockopt(borrowed, SOL_SOCKET, SO_PEERNAME, &peer.internet, &(socklen_t){local.size});
-    close(borrowed);
+static const struct protocol {
+    const char *kernel_name;
+    const char *name;
+    const char *table;
+} protocols[] = {
+    {"TCP", "TCP", "net/tcp"}, {"TCPv6", "TCP", "net/tcp6"},
+    {"UDP", "UDP", "net/udp"}, {"UDPv6", "UDP", "net/udp6"},
+    {"UNIX", "Unix"},          {"UNIX-STREAM", "Unix"},
+};
 
-    const char *peer_name = name_end(arena, &peer);
-    if (peer_process.pid > 0)
-        peer_name = peer_name ? arena_printf(arena, "%s of process %d", peer_name, peer_process.pid)
-                              : arena_printf(arena, "process %d", peer_process.pid);
-    return is_same ? compose(arena, protocol, name_end(arena, &local), peer_name) : NULL;
+/* NULL for a protocol whose addresses we do not know. */
+static const struct protocol *find_protocol(const char *kernel_name)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(protocols); i++)
+        if (strcmp(kernel_name, protocols[i].kernel_name) == 0)
+            return &protocols[i];
+    return NULL;
+}
+
+struct socket_answer {
+    const struct protocol *protocol;
+    struct socket_end local, peer;
+    struct ucred peer_process;
+};
+
+static bool ask_socket(int pidfd, int fd, uint64_t inode, struct socket_answer *ret)
+{
+    *ret = (struct socket_answer){.local.size = sizeof(struct sockaddr_un),
+                                  .peer.size = sizeof(struct sockaddr_un)};
+    char kernel_name[PROTOCOL_NAME_BYTES] = "";
+    struct stat status;
+    CLEANUP(closep) const int borrowed = (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
+    if (borrowed < 0 || fstat(borrowed, &status) != 0 || !S_ISSOCK(status.st_mode) ||
+        status.st_ino != inode ||
+        fgetxattr(borrowed, PROTOCOL_ATTRIBUTE, kernel_name, sizeof kernel_name - 1) <= 0)
+        return false;
+    ret->protocol = find_protocol(kernel_name);
+    if (!ret->protocol || getsockname(borrowed, &ret->local.internet.any, &ret->local.size) != 0)
+        return false;
+    if (ret->local.internet.any.sa_family != AF_UNIX)
+        /* Unlike getpeername, this answers for a connection that is still being made. */
+        getsockopt(borrowed, SOL_SOCKET, SO_PEERNAME, &ret->peer.internet, &(socklen_t){ret->local.size});
+    else if (getpeername(borrowed, &ret->peer.internet.any, &ret->peer.size) == 0)
+        getsockopt(borrowed, SOL_SOCKET, SO_PEERCRED, &ret->peer_process,
+                   &(socklen_t){sizeof ret->peer_process});
+    return true;
+}
+
+static const char *describe_answer(struct arena *arena, const struct socket_answer *answer)
+{
+    const char *peer = name_end(arena, &answer->peer);
+    const pid_t pid = answer->peer_process.pid;
+    if (pid > 0)
+        peer = peer ? arena_printf(arena, "%s of process %d", peer, pid)
+                    : arena_printf(arena, "process %d", pid);
+    return compose(arena, answer->protocol->name, name_end(arena, &answer->local), peer);
 }
 
 /* "0100007F:0050": the address as 32-bit numbers in the host's byte order, and the port. */
@@ -183,16 +217,6 @@ static void read_table(struct socket_finder *finder, int proc_fd, const char *pa
     fclose(file);
 }
 
-static const struct protocol {
-    const char *kernel_name;
-    const char *name;
-    const char *table;
-} protocols[] = {
-    {"TCP", "TCP", "net/tcp"}, {"TCPv6", "TCP", "net/tcp6"},
-    {"UDP", "UDP", "net/udp"}, {"UDPv6", "UDP", "net/udp6"},
-    {"UNIX", "Unix"},          {"UNIX-STREAM", "Unix"},
-};
-
 static const char *look_up(struct socket_finder *finder, int proc_fd, struct arena *arena,
                            const struct protocol *protocol, uint64_t inode)
 {
@@ -209,18 +233,15 @@ static const char *look_up(struct socket_finder *finder, int proc_fd, struct are
 const char *socket_describe(struct socket_finder *finder, int proc_fd, struct arena *arena, int fd,
                             uint64_t inode)
 {
-    char path[64], kernel_name[32] = "";
+    struct socket_answer answer;
+    if (finder->pidfd >= 0 && ask_socket(finder->pidfd, fd, inode, &answer))
+        return describe_answer(arena, &answer);
+    char path[64], kernel_name[PROTOCOL_NAME_BYTES] = "";
     snprintf(path, sizeof path, "/proc/thread-self/fd/%d/fd/%d", proc_fd, fd);
-    if (getxattr(path, "system.sockprotoname", kernel_name, sizeof kernel_name - 1) <= 0)
+    if (getxattr(path, PROTOCOL_ATTRIBUTE, kernel_name, sizeof kernel_name - 1) <= 0)
         return NULL;
-    const struct protocol *protocol = NULL;
-    for (size_t i = 0; i < ARRAY_COUNT(protocols); i++)
-        if (strcmp(kernel_name, protocols[i].kernel_name) == 0)
-            protocol = &protocols[i];
-    const char *text =
-        protocol && finder->pidfd >= 0 ? ask_socket(finder->pidfd, arena, protocol->name, fd, inode) : NULL;
-    if (!text && protocol && protocol->table)
-        text = look_up(finder, proc_fd, arena, protocol, inode);
+    const struct protocol *protocol = find_protocol(kernel_name);
+    const char *text = protocol && protocol->table ? look_up(finder, proc_fd, arena, protocol, inode) : NULL;
     return text ? text
                 : arena_printf(arena, "%s socket:[%ju]", protocol ? protocol->name : kernel_name,
                                (uintmax_t)inode);
