@@ -19,7 +19,7 @@ is_traced() {
     report "$PID"
     holds ".pid == $PID and .name == \"pool\" and .command == \"$PROGRAMS/pool 4 2\" and .host == \"$(uname -n)\""
     holds '[.threads[].syscall] | .[1:] | .[1] |= sub("pwait"; "wait") | . == ["futex", "epoll_wait", "clock_nanosleep", "read"]'
-    holds ".memory.size == $(awk '/^VmSize/ { print $2 }' /proc/"$PID"/status) * 1024 and .memory.rss > 0"
+    holds ".size == $(awk '/^VmSize/ { print $2 }' /proc/"$PID"/status) * 1024 and .rss > 0"
 }
 
 @test "a thread's id names its process, and with -1 that thread alone" {
@@ -71,7 +71,7 @@ is_traced() {
     run -0 snapstack "$PID"
     report "$PID"
     has_whole_stack 'park < survivor'
-    holds '(.threads | length) == 1 and (.command | endswith("main-exits")) and .memory.rss > 0'
+    holds '(.threads | length) == 1 and (.command | endswith("main-exits")) and .rss > 0'
 }
 
 @test "threads that come and go are no error" {

@@ -4,6 +4,7 @@ load ../helpers
 load ../live
 
 NOBODY=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+I386=(-m32 -idirafter /usr/include/x86_64-linux-gnu)
 
 setup_file() {
     build_once without without.c
@@ -153,7 +154,7 @@ stop_server() {
 
 @test "a 32-bit process is read, blocked, sampled and stopped" {
     [[ $(uname -m) == x86_64 ]] || skip "needs x86-64"
-    build pool.c -m32
+    build pool.c "${I386[@]}"
     start ./pool 4 2 1
     eventually asleep_but 1
     for command in report 'without_perf report'; do
@@ -166,7 +167,7 @@ stop_server() {
 
 @test "a stop that lands in a 32-bit process's epoll_wait is hidden" {
     [[ $(uname -m) == x86_64 ]] || skip "needs x86-64"
-    build touchy.c -m32 -DWITH_ALLOCA
+    build touchy.c "${I386[@]}" -DWITH_ALLOCA
     start ./touchy 200
     without_perf snapstack --profile --rate 2000 --count 2000 --format folded "$PID" >profile
     grep -q 'ticker;compute' profile

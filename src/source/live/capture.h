@@ -54,6 +54,7 @@ struct capture {
     struct stall_record stalls;
     struct sampler_pool samplers;
     struct tickers tickers;
+    struct tracer *idle_tracers;
     size_t last_running_count;
 };
 

@@ -10,6 +10,7 @@
 #include "source/live/refusal.h"
 #include "source/live/retake.h"
 #include "source/live/threads.h"
+#include "source/live/tracer.h"
 #include "source/live/usage.h"
 
 /* What we leave of the descriptor limit, for the target's modules and the caller. */
@@ -111,6 +112,7 @@ static void free_capture(struct reader *reader)
     struct capture *capture = capture_from(reader);
     VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
         threads_release(capture, *thread);
+    tracer_dismiss_idle(capture);
     descriptor_cache_free(capture->descriptors);
     table_free(&capture->mapping_names);
     table_free(&capture->stalls.devices);

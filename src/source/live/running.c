@@ -120,7 +120,7 @@ static void pursue(struct capture *capture, struct quarry *quarry)
     task_close(&capture_of(thread)->task, capture->fd_limit);
 }
 
-static void stop_together(const struct capture *capture, struct quarry **batch, size_t count)
+static void stop_together(struct capture *capture, struct quarry **batch, size_t count)
 {
     struct hold holds[MOST_STOPPED_TOGETHER];
     for (size_t i = 0; i < count; i++)
@@ -141,7 +141,7 @@ static bool is_to_be_stopped(const struct capture *capture, const struct quarry 
 
 static struct snapstack_error *stop_those_that_need_it(const struct hunt *hunt)
 {
-    const struct capture *capture = hunt->capture;
+    struct capture *capture = hunt->capture;
     CLEANUP(vector_free) thread_vector threads = {0};
     VECTOR_FOR_EACH (quarry, &hunt->quarries)
         if (is_to_be_stopped(capture, quarry) && !VECTOR_PUSH(&threads, quarry->thread))

@@ -19,6 +19,5 @@ struct tickers {
 /* A period of 0 turns them off. Those of threads that have gone quiet are closed. */
 void ticker_set_period(struct tickers *tickers, uint64_t period_ns);
 
-/* For a thread that has just been looked at. If it has a ticker, settles it: with the sample, or not taken.
- */
+/* For a thread that was just looked at. If it has a ticker, settles it: with the sample, or not taken. */
 void ticker_take(struct capture *capture, struct thread *thread);

@@ -31,14 +31,30 @@ struct party {
 
 struct tracer {
     const struct capture *capture;
-    struct hold *hold;
-    struct party *party; /* or NULL */
     pthread_t id;
-    bool is_started;
+    pid_t own_tid;
+    sem_t work, done;
+    bool is_attached; /* to a thread that it cannot let go of but by its own exit */
+    struct tracer *next;
+
+    struct hold *hold;   /* NULL tells it to end */
+    struct party *party; /* or NULL */
     struct task_position before;
     uint64_t stopped_ns; /* no later than when the thread stopped */
     int signal;          /* that it was about to take */
 };
+
+static void wait_for(sem_t *step, size_t count)
+{
+    while (count--)
+        TEMP_FAILURE_RETRY(sem_wait(step));
+}
+
+static void allow(sem_t *step, size_t count)
+{
+    while (count--)
+        sem_post(step);
+}
 
 static bool may_interrupt(struct tracer *tracer)
 {
@@ -117,6 +133,7 @@ static bool stop(struct tracer *tracer)
         tracer->hold->result = errno == ESRCH ? HOLD_MISSED : HOLD_REFUSED;
         return false;
     }
+    tracer->is_attached = true;
     /* Attaching to a thread that a signal has stopped is enough to hold it. */
     tracer->stopped_ns = clock_now_ns();
     if (has_stopped(tracer))
@@ -127,17 +144,12 @@ static bool stop(struct tracer *tracer)
     return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0 && await_stop(tracer);
 }
 
-static void *trace(void *context)
+static void serve(struct tracer *tracer)
 {
-    struct tracer *tracer = context;
     struct hold *hold = tracer->hold;
-    /* Our naps are the target's pause, and so would be the setting up of this thread's heap. */
-    prctl(PR_SET_TIMERSLACK, 1, 0, 0, 0);
-    void *volatile first_allocation = malloc(1);
-    free(first_allocation);
     if (tracer->party) {
         sem_post(&tracer->party->ready);
-        sem_wait(&tracer->party->go);
+        wait_for(&tracer->party->go, 1);
     }
     const bool is_stopped = stop(tracer);
     if (is_stopped && read_stopped(tracer))
@@ -145,33 +157,90 @@ static void *trace(void *context)
     if (tracer->party)
         sem_post(&tracer->party->settled);
     if (!is_stopped)
-        return NULL;
+        return;
     if (tracer->party) {
         const struct timespec limit = clock_timespec(clock_read_ns(CLOCK_REALTIME) + LONGEST_HOLD_NS);
         hold->was_let_go_early = sem_timedwait(&tracer->party->release, &limit) != 0;
     }
     /* The clock is read first because the released thread may take our CPU. */
     hold->thread->pause_ns += clock_now_ns() - tracer->stopped_ns;
-    ptrace(PTRACE_DETACH, hold->thread->tid, NULL, (void *)(intptr_t)tracer->signal);
+    tracer->is_attached =
+        ptrace(PTRACE_DETACH, hold->thread->tid, NULL, (void *)(intptr_t)tracer->signal) != 0;
+}
+
+static void *run_tracer(void *context)
+{
+    struct tracer *tracer = context;
+    tracer->own_tid = gettid();
+    /* Our naps are the target's pause, and so would be the setting up of this thread's heap. */
+    prctl(PR_SET_TIMERSLACK, 1, 0, 0, 0);
+    void *volatile first_allocation = malloc(1);
+    free(first_allocation);
+    while (!tracer->is_attached && (wait_for(&tracer->work, 1), tracer->hold)) {
+        serve(tracer);
+        sem_post(&tracer->done);
+    }
     return NULL;
 }
 
-static void wait_for(sem_t *step, size_t count)
+static struct tracer *hire(struct capture *capture)
 {
-    while (count--)
-        sem_wait(step);
+    struct tracer *tracer = capture->idle_tracers;
+    if (tracer) {
+        capture->idle_tracers = tracer->next;
+        return tracer;
+    }
+    if (!(tracer = calloc(1, sizeof *tracer)))
+        return NULL;
+    tracer->capture = capture;
+    sem_init(&tracer->work, 0, 0);
+    sem_init(&tracer->done, 0, 0);
+    if (worker_start(&tracer->id, run_tracer, tracer) != 0)
+        free(TAKE(tracer));
+    return tracer;
 }
 
-static void allow(sem_t *step, size_t count)
+static void dismiss(struct tracer *tracer)
 {
-    while (count--)
-        sem_post(step);
+    tracer->hold = NULL;
+    sem_post(&tracer->work);
+    pthread_join(tracer->id, NULL);
+    /* The join returns a moment before the kernel detaches what the thread was tracing. */
+    const uint64_t deadline_ns = clock_now_ns() + BLOCKED_PATIENCE_NS;
+    while (tracer->is_attached && tgkill(getpid(), tracer->own_tid, 0) == 0 && clock_now_ns() < deadline_ns)
+        sched_yield();
+    free(tracer);
 }
 
-void tracer_take(const struct capture *capture, struct hold *holds, size_t count,
-                 void (*while_held)(void *context), void *context)
+void tracer_dismiss_idle(struct capture *capture)
 {
-    CLEANUP(freep) struct tracer *tracers = calloc(MAX(count, 1), sizeof *tracers);
+    while (capture->idle_tracers)
+        dismiss(hire(capture));
+}
+
+/* Returns the list of tracers that are at work. */
+static struct tracer *assign(struct capture *capture, struct hold *holds, size_t count, struct party *party)
+{
+    struct tracer *tracers = NULL;
+    for (struct hold *hold = holds; hold < holds + count; hold++) {
+        hold->result = HOLD_MISSED;
+        hold->was_let_go_early = false;
+        /* The tracer will need this file, and may not open it while others are held. */
+        struct task_position position;
+        struct tracer *tracer =
+            task_read_position(&capture_of(hold->thread)->task, &position) ? hire(capture) : NULL;
+        if (!tracer)
+            continue;
+        tracer->hold = hold;
+        tracer->party = party;
+        tracer->next = TAKE_AND_SET(tracers, tracer);
+    }
+    return tracers;
+}
+
+void tracer_take(struct capture *capture, struct hold *holds, size_t count, void (*while_held)(void *context),
+                 void *context)
+{
     struct party party;
     sem_init(&party.ready, 0, 0);
     sem_init(&party.go, 0, 0);
@@ -182,27 +251,24 @@ void tracer_take(const struct capture *capture, struct hold *holds, size_t count
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
 
-    size_t started = 0;
-    for (size_t i = 0; i < count; i++) {
-        holds[i].result = HOLD_MISSED;
-        holds[i].was_let_go_early = false;
-        /* The tracer will need this file, and may not open it while others are held. */
-        struct task_position position;
-        if (!tracers || !task_read_position(&capture_of(holds[i].thread)->task, &position))
-            continue;
-        tracers[i] = (struct tracer){capture, &holds[i], while_held ? &party : NULL};
-        tracers[i].is_started = worker_start(&tracers[i].id, trace, &tracers[i]) == 0;
-        started += tracers[i].is_started;
-    }
+    struct tracer *tracers = assign(capture, holds, count, while_held ? &party : NULL);
+    size_t at_work = 0;
+    for (struct tracer *tracer = tracers; tracer; tracer = tracer->next, at_work++)
+        sem_post(&tracer->work);
     if (while_held) {
-        wait_for(&party.ready, started);
-        allow(&party.go, started);
-        wait_for(&party.settled, started);
+        wait_for(&party.ready, at_work);
+        allow(&party.go, at_work);
+        wait_for(&party.settled, at_work);
         while_held(context);
-        allow(&party.release, started);
+        allow(&party.release, at_work);
     }
-    for (size_t i = 0; tracers && i < count; i++)
-        if (tracers[i].is_started)
-            pthread_join(tracers[i].id, NULL);
+    while (tracers) {
+        struct tracer *tracer = TAKE_AND_SET(tracers, tracers->next);
+        wait_for(&tracer->done, 1);
+        if (tracer->is_attached)
+            dismiss(tracer);
+        else
+            tracer->next = TAKE_AND_SET(capture->idle_tracers, tracer);
+    }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

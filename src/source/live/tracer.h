@@ -21,5 +21,8 @@ struct hold {
 
 /* Takes the threads, and calls while_held, unless it is NULL, while all that stopped are still held. That
  * must open no file. No thread is held or traced on return. */
-void tracer_take(const struct capture *capture, struct hold *holds, size_t count,
-                 void (*while_held)(void *context), void *context);
+void tracer_take(struct capture *capture, struct hold *holds, size_t count, void (*while_held)(void *context),
+                 void *context);
+
+/* Ends the threads of ours that tracer_take keeps for the next time. */
+void tracer_dismiss_idle(struct capture *capture);

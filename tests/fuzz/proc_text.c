@@ -1,0 +1,24 @@
+/* The text of a thread's files in /proc, and lines of maps. A target chooses its names. */
+#include "source/live/maps.h"
+#include "source/live/task.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    const struct cursor text = cursor_over(bytes, size);
+    struct task_position position;
+    task_parse_position(text, &position);
+    struct task_stat stat;
+    if (task_parse_stat(text, &stat) && !memchr(stat.name, '\0', sizeof stat.name))
+        abort();
+    uint64_t number;
+    task_parse_status_number(&text, "NSpid:", &number);
+
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct mapping mapping;
+    if (maps_parse_line(text, &arena, &mapping) &&
+        (mapping.start >= mapping.end || strlen(mapping.name) > size))
+        abort();
+    return 0;
+}
