@@ -26,8 +26,19 @@ const functions = data.functions.map(([name, parameters, module, file]) => ({
   isMatch: false,
 }));
 
+const callCount = data.calls.length / 2;
 const callerOf = (call) => data.calls[2 * call];
 const functionOf = (call) => functions[data.calls[2 * call + 1]];
+
+// The calls that each one makes, as linked lists. The place after the last call stands for the root.
+const ROOT = callCount;
+const parentOf = (call) => (callerOf(call) === NONE ? ROOT : callerOf(call));
+const firstCallee = new Int32Array(callCount + 1).fill(NONE);
+const nextSibling = new Int32Array(callCount);
+for (let call = 0; call < callCount; call++) {
+  nextSibling[call] = firstCallee[parentOf(call)];
+  firstCallee[parentOf(call)] = call;
+}
 
 const tallies = [];
 for (let i = 0; i < data.tallies.length; i += 4) {
@@ -42,7 +53,7 @@ function scatter(text) {
   return (hash % 201) / 100 - 1;
 }
 
-// ---- The tree of boxes
+// ---- The tree of boxes, made only as far as it is drawn
 
 class Box {
   constructor(parent, func) {
@@ -53,11 +64,10 @@ class Box {
     this.total = 0;
     this.running = 0;
     this.self = 0;
-    this.known = [];
     this.arranged = null;
   }
 
-  // Widest first. Only the boxes that are drawn ever pay for this.
+  // Widest first.
   get children() {
     if (!this.arranged) {
       this.arranged = this.findChildren();
@@ -70,24 +80,30 @@ class Box {
     }
     return this.arranged;
   }
+}
 
-  findChildren() {
-    return this.known;
+class TopDownBox extends Box {
+  constructor(parent, call, sums) {
+    super(parent, parent && functionOf(call));
+    Object.assign(this, { call, sums, total: sums.total[call], running: sums.running[call], self: sums.self[call] });
   }
 
-  add({ total, running }) {
-    this.total += total;
-    this.running += running;
+  findChildren() {
+    const children = [];
+    for (let call = firstCallee[this.call]; call !== NONE; call = nextSibling[call]) {
+      if (this.sums.total[call] > 0) children.push(new TopDownBox(this, call, this.sums));
+    }
+    return children;
   }
 }
 
-// The whole inverted tree has a box for nearly every frame of every stack, so it is made as it is needed.
 class InvertedBox extends Box {
   stacks = [];
   nextCalls = []; // for each stack, the call that comes below this box
 
   follow(stack, nextCall) {
-    this.add(stack);
+    this.total += stack.total;
+    this.running += stack.running;
     this.stacks.push(stack);
     this.nextCalls.push(nextCall);
   }
@@ -118,20 +134,16 @@ function selectStacks(wanted) {
 
 // A caller comes before its calls in the data, so no walk here needs recursion.
 function buildTopDown(stacks) {
-  const root = new Box(null, null);
-  const boxes = [];
-  const parentOf = (call) => (callerOf(call) === NONE ? root : boxes[callerOf(call)]);
-  for (let call = 0; call < data.calls.length / 2; call++) boxes.push(new Box(parentOf(call), functionOf(call)));
+  const [total, running, self] = Array.from({ length: 3 }, () => new Float64Array(callCount + 1));
   for (const stack of stacks) {
-    boxes[stack.call].add(stack);
-    boxes[stack.call].self = stack.total;
+    total[stack.call] = self[stack.call] = stack.total;
+    running[stack.call] = stack.running;
   }
-  for (const box of boxes.reverse()) {
-    if (box.total === 0) continue;
-    box.parent.add(box);
-    box.parent.known.push(box);
+  for (let call = callCount - 1; call >= 0; call--) {
+    total[parentOf(call)] += total[call];
+    running[parentOf(call)] += running[call];
   }
-  return root;
+  return new TopDownBox(null, ROOT, { total, running, self });
 }
 
 function buildInverted(stacks) {
@@ -165,7 +177,8 @@ function zoom(box) {
   layOut();
 }
 
-// Finds the boxes that are wide enough to see, by row and from left to right.
+// Finds the boxes that are wide enough to see, by row and from left to right. The others leave a band below
+// their parent, so that their time does not pass for the parent's own.
 function layOut() {
   const width = byId("extent").clientWidth;
   const scale = width / view.zoomed.total;
@@ -176,14 +189,15 @@ function layOut() {
     const next = [];
     for (const parent of row) {
       for (const box of parent.box.children) {
-        if (box.total * scale < THINNEST_PX) break;
-        next.push({ box, x: (box.start - view.zoomed.start) * scale, width: box.total * scale });
+        const placed = { box, x: (box.start - view.zoomed.start) * scale, width: box.total * scale };
+        if (placed.width >= THINNEST_PX) next.push(placed);
+        else (parent.band ??= { x: placed.x, width: 0 }).width += placed.width;
       }
     }
     if (next.length === 0) break;
     view.rows.push((row = next));
   }
-  byId("extent").style.height = `${Math.max(view.rows.length * ROW_PX + 12, scroller.clientHeight)}px`;
+  byId("extent").style.height = `${Math.max((view.rows.length + 1) * ROW_PX, scroller.clientHeight)}px`;
   requestDraw();
 }
 
@@ -204,9 +218,9 @@ function search() {
   view.isSearching = matches !== null;
   for (const func of functions) func.isMatch = view.isSearching && matches(func.fullName);
 
-  const isWithinMatch = new Uint8Array(data.calls.length / 2);
-  for (let call = 0; call < isWithinMatch.length; call++) {
-    isWithinMatch[call] = functionOf(call).isMatch || (callerOf(call) !== NONE && isWithinMatch[callerOf(call)]);
+  const isWithinMatch = new Uint8Array(callCount + 1);
+  for (let call = 0; call < callCount; call++) {
+    isWithinMatch[call] = functionOf(call).isMatch || isWithinMatch[parentOf(call)];
   }
   const matched = view.stacks.reduce((sum, stack) => sum + (isWithinMatch[stack.call] ? stack.total : 0), 0);
   const outcome = view.isSearching ? `${percent(matched, view.root.total)} matched` : "not a regular expression";
@@ -225,7 +239,7 @@ function setTheme(name) {
   const style = getComputedStyle(document.documentElement);
   const read = (property) => style.getPropertyValue(`--${property}`).trim();
   view.palette = {};
-  for (const key of ["text", "faint", "neutral", "incomplete", "frame-text"]) view.palette[key] = read(key);
+  for (const key of ["faint", "neutral", "incomplete", "frame-text"]) view.palette[key] = read(key);
   for (const key of ["running", "waiting", "match"]) {
     view.palette[key] = read(key).split(" ").map(Number);
     document.querySelector(`.key.${key}`).style.setProperty("--swatch", shade(view.palette[key]));
@@ -262,7 +276,7 @@ function fillBox(context, box, x, y, width) {
   fill(shade(palette.waiting, func), split, width, split > 0 ? [0, 3, 3, 0] : 3);
 }
 
-function drawBox(context, { box, x, width }, y) {
+function drawBox(context, { box, x, width, band }, y) {
   const inner = width > 3 ? width - 1 : width * 0.8;
   const isFaded = box.depth < view.zoomed.depth || (view.isSearching && box.func && !box.func.isMatch);
   context.globalAlpha = isFaded ? 0.45 : 1;
@@ -273,10 +287,9 @@ function drawBox(context, { box, x, width }, y) {
     const label = box.func ? box.func.name : `all: ${amount(box.total)}`;
     context.fillText(fitText(context, label, inner - 8), x + 5, y + ROW_PX / 2);
   }
-  if (box === view.pointed) {
-    context.globalAlpha = 1;
-    context.strokeStyle = view.palette.text;
-    context.strokeRect(x + 0.5, y + 0.5, Math.max(inner - 1, 1), ROW_PX - 2);
+  if (band) {
+    context.fillStyle = view.palette.neutral;
+    context.fillRect(band.x, y + ROW_PX, band.width, ROW_PX / 2);
   }
 }
 
@@ -300,7 +313,7 @@ function draw() {
   }
   const top = scroller.scrollTop;
   const end = Math.min(view.rows.length, Math.ceil((top + height) / ROW_PX));
-  for (let depth = Math.floor(top / ROW_PX); depth < end; depth++) {
+  for (let depth = Math.max(0, Math.floor(top / ROW_PX) - 1); depth < end; depth++) {
     for (const placed of view.rows[depth]) drawBox(context, placed, depth * ROW_PX - top);
   }
 }
@@ -351,17 +364,18 @@ function describe(box, details) {
   }
 }
 
-// Marks a box and shows its details beside a point of the window, or with null hides them.
-function point(box, x, y) {
+// Outlines a placed box and shows its details beside a point of the window, or with null hides them.
+function point(placed, x, y) {
   const details = byId("details");
-  if (box !== view.pointed) {
-    view.pointed = box;
-    if (box) describe(box, details);
-    requestDraw();
-  }
-  details.hidden = !box;
-  canvas.style.cursor = box ? "pointer" : "";
-  if (!box) return;
+  const outline = byId("outline");
+  if (placed && placed !== view.pointed) describe(placed.box, details);
+  view.pointed = placed;
+  details.hidden = outline.hidden = !placed;
+  canvas.style.cursor = placed ? "pointer" : "";
+  if (!placed) return;
+  outline.style.transform = `translate(${placed.x}px, ${placed.box.depth * ROW_PX}px)`;
+  outline.style.width = `${placed.width - 1}px`;
+  outline.style.height = `${ROW_PX - 1}px`;
   const left = Math.max(4, Math.min(x + 14, innerWidth - details.offsetWidth - 8));
   const top = y + 18 + details.offsetHeight < innerHeight ? y + 18 : Math.max(4, y - details.offsetHeight - 12);
   details.style.transform = `translate(${left}px, ${top}px)`;
@@ -384,7 +398,7 @@ function writeHeading() {
 
   const notes = byId("notes");
   notes.hidden = summary.notes.length === 0;
-  notes.open = summary.notes.length <= 2;
+  notes.open = notes.querySelector("summary").hidden = summary.notes.length <= 2;
   notes.querySelector("summary").textContent = counted(summary.notes.length, "note");
   for (const note of summary.notes) append(notes.querySelector("ul"), "li", note);
 }
@@ -422,13 +436,13 @@ function offerThreads() {
 
 // ---- Input
 
-function boxAt(event) {
+function placedAt(event) {
   const row = view.rows[Math.floor((event.offsetY + scroller.scrollTop) / ROW_PX)];
-  return row?.find(({ x, width }) => event.offsetX >= x && event.offsetX < x + width)?.box ?? null;
+  return row?.find(({ x, width }) => event.offsetX >= x && event.offsetX < x + width) ?? null;
 }
 
 function moveByKey(key) {
-  const from = view.pointed ?? view.zoomed;
+  const from = view.pointed?.box ?? view.zoomed;
   const row = view.rows[from.depth];
   const place = row.findIndex(({ box }) => box === from);
   const next = {
@@ -441,7 +455,7 @@ function moveByKey(key) {
   const y = next.box.depth * ROW_PX;
   scroller.scrollTop = Math.min(y, Math.max(scroller.scrollTop, y + ROW_PX - scroller.clientHeight));
   const corner = canvas.getBoundingClientRect();
-  point(next.box, corner.left + next.x, corner.top + y - scroller.scrollTop + ROW_PX / 2);
+  point(next, corner.left + next.x, corner.top + y - scroller.scrollTop + ROW_PX / 2);
 }
 
 function onKey(event) {
@@ -450,7 +464,7 @@ function onKey(event) {
   } else if (event.key === "/" && event.target !== byId("search")) {
     byId("search").focus();
   } else if (event.target === canvas && event.key === "Enter") {
-    zoom(view.pointed ?? view.zoomed);
+    zoom(view.pointed?.box ?? view.zoomed);
   } else if (event.target === canvas && event.key.startsWith("Arrow")) {
     moveByKey(event.key);
   } else {
@@ -460,9 +474,9 @@ function onKey(event) {
 }
 
 function listen() {
-  canvas.addEventListener("mousemove", (event) => point(boxAt(event), event.clientX, event.clientY));
+  canvas.addEventListener("mousemove", (event) => point(placedAt(event), event.clientX, event.clientY));
   canvas.addEventListener("mouseleave", () => point(null));
-  canvas.addEventListener("click", (event) => zoom(boxAt(event) ?? view.zoomed));
+  canvas.addEventListener("click", (event) => zoom(placedAt(event)?.box ?? view.zoomed));
   scroller.addEventListener("scroll", requestDraw);
   document.addEventListener("keydown", onKey);
   controls.addEventListener("submit", (event) => event.preventDefault());
