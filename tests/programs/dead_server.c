@@ -35,6 +35,7 @@ static struct fuse_attr attributes(uint64_t node)
 static void serve(const struct fuse_in_header *request)
 {
     const struct fuse_read_in *range = (const void *)(request + 1);
+    const struct fuse_open_in *opening = (const void *)(request + 1);
     switch (request->opcode) {
     case FUSE_INIT:
         REPLY(request, fuse_init_out, .major = FUSE_KERNEL_VERSION, .minor = FUSE_KERNEL_MINOR_VERSION);
@@ -50,7 +51,7 @@ static void serve(const struct fuse_in_header *request)
         REPLY(request, fuse_attr_out, .attr = attributes(request->nodeid));
         break;
     case FUSE_OPEN:
-        REPLY(request, fuse_open_out, .open_flags = FOPEN_KEEP_CACHE);
+        REPLY(request, fuse_open_out, .open_flags = FOPEN_KEEP_CACHE | (opening->flags & O_SYNC ? FOPEN_DIRECT_IO : 0));
         break;
     case FUSE_READ:
         reply(request, 0, data, (size_t)pread(file_fd, data, range->size, (off_t)range->offset));

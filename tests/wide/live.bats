@@ -147,9 +147,9 @@ stop_server() {
     start "${INSIDE[@]}" "$PWD/stuck_fault" "$PWD/mount/file"
     stop_server
     kill -USR1 "$PID"
-    eventually lacks_state RS
+    eventually has_state D
     report --timeout 1s --kernel "$PID"
-    holds 'any(.notes[]; contains("locked")) and (.threads[0].syscall == "pread64") and (.threads | length == 2)'
+    holds 'any(.notes[]; contains("locked")) and (.threads[1].syscall == "mmap") and (.threads | length == 2)'
 }
 
 @test "a 32-bit process is read, blocked, sampled and stopped" {

@@ -48,12 +48,14 @@ bool blocked_begin(struct thread *thread)
 }
 
 /* Such a call takes no notice of a stop. No file may be opened here, since other threads may be held. */
-static bool waits_for_disk(const struct capture *capture, struct thread_capture *own,
+static bool waits_for_disk(const struct capture *capture, const struct thread *thread,
                            const struct system_call *call)
 {
-    struct task_stat stat;
-    return own->task.fds[TASK_STAT] >= 0 && calls_may_be_on_file(&capture->process, call) &&
-           task_read_stat(&own->task, &stat) && stat.state == 'D';
+    struct task *task = &capture_of(thread)->task;
+    struct task_stat stat = {.state = thread->state};
+    if (task->fds[TASK_STAT] >= 0)
+        task_read_stat(task, &stat);
+    return stat.state == 'D' && calls_may_be_on_file(&capture->process, call);
 }
 
 static void learn(const struct capture *capture, struct thread *thread, const struct system_call *call)
@@ -65,7 +67,7 @@ static void learn(const struct capture *capture, struct thread *thread, const st
     if (effect == STOP_IS_HIDEABLE || effect == STOP_RESETS_TIMER)
         own->is_fragile = !host_shows_interrupted_call();
     if (effect == STOP_CUTS_IT_SHORT)
-        own->is_fragile = !waits_for_disk(capture, own, call);
+        own->is_fragile = !waits_for_disk(capture, thread, call);
 }
 
 static enum sighting read_position(struct thread *thread, struct task_position *ret)

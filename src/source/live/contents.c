@@ -9,9 +9,9 @@
 #include "source/live/maps.h"
 #include "source/live/process.h"
 
-/* The two ways to read differ where it matters. /proc/PID/mem fails at a page that userfaultfd has yet to
- * supply, where process_vm_readv waits. But it is slower in bulk, keeps the target's mappings locked while a
- * file's page comes from disk, and reads the registers of a mapped device. */
+/* /proc/PID/mem stays with one program, and before recent kernels fails at a page that userfaultfd has yet to
+ * supply, where process_vm_readv waits. But it is slower in bulk, may keep the target's mappings locked while
+ * a file's page comes from disk, and reads the registers of a mapped device. */
 #define BULK_BYTES (256 * KIB)
 
 static bool starts_with(const char *text, const char *prefix)

@@ -159,10 +159,14 @@ static struct snapstack_error *open_once(pid_t pid, const struct live_options *o
     snapshot->reader = &capture->reader;
     start_clock(capture);
     capture->stalls = (struct stall_record){snapshot, options->timeout_ns / STALL_SHARE};
-    TRY(process_open(&capture->process, pid, capture->stalls.patience_ns, snapshot));
+    TRY(process_open(&capture->process, pid, snapshot));
 
     /* In this order the mappings hold every thread's stack. */
     TRY(options->one_thread ? threads_add(capture, pid) : threads_add_new(capture));
+    /* Whoever holds that lock for long, or queues for it, sleeps uninterruptibly. */
+    if (threads_survey(capture))
+        process_try_lock(&capture->process, capture->stalls.patience_ns);
+    TRY(process_read_command(&capture->process));
     TRY(live_refresh_mappings(snapshot));
     TRY(threads_take_first(capture));
     *ret = TAKE(snapshot);

@@ -142,10 +142,11 @@ static uint64_t status_bytes(const struct cursor *status, const char *key)
     return task_parse_status_number(status, key, &kib) ? kib * KIB : UNKNOWN_AMOUNT;
 }
 
-static void read_status(struct process *process, byte_vector *buffer)
+static void read_status(struct process *process)
 {
+    CLEANUP(vector_free) byte_vector buffer = {0};
     struct snapshot *snapshot = process->snapshot;
-    const struct cursor status = file_read_all(process->proc_fd, "status", buffer);
+    const struct cursor status = file_read_all(process->proc_fd, "status", &buffer);
     struct cursor uids = cursor_field(&status, "Uid:"), pids = cursor_field(&status, "NStgid:");
     cursor_decimal(&uids);
     snapshot->uid = (uid_t)cursor_decimal(&uids);
@@ -159,16 +160,20 @@ static void read_status(struct process *process, byte_vector *buffer)
     snapshot->usage.rss_bytes = status_bytes(&status, "VmRSS:");
 }
 
-static const char *read_command(const struct process *process, byte_vector *buffer)
+struct snapstack_error *process_read_command(const struct process *process)
 {
-    size_t size = file_read_all(process->proc_fd, "cmdline", buffer).size;
+    CLEANUP(vector_free) byte_vector buffer = {0};
+    size_t size = process->is_memory_locked ? 0 : file_read_all(process->proc_fd, "cmdline", &buffer).size;
     /* A program that sets its title pads it. */
-    while (size && (buffer->items[size - 1] == '\0' || buffer->items[size - 1] == ' '))
+    while (size && (buffer.items[size - 1] == '\0' || buffer.items[size - 1] == ' '))
         size--;
     for (size_t i = 0; i < size; i++)
-        if (buffer->items[i] == '\0')
-            buffer->items[i] = ' ';
-    return size ? arena_strndup(&process->snapshot->arena, (const char *)buffer->items, size) : "";
+        if (buffer.items[i] == '\0')
+            buffer.items[i] = ' ';
+    if (size)
+        process->snapshot->command =
+            arena_strndup(&process->snapshot->arena, (const char *)buffer.items, size);
+    return process->snapshot->command ? NULL : error_no_memory();
 }
 
 static const char *read_executable(const struct process *process)
@@ -191,10 +196,8 @@ static struct snapstack_error *read_facts(struct process *process)
     process->has_schedstat = task_read_progress(&main_thread, true, &progress) && progress.runs > 0;
     task_close(&main_thread, 0);
 
-    CLEANUP(vector_free) byte_vector buffer = {0};
-    read_status(process, &buffer);
+    read_status(process);
     snapshot->name = arena_strdup(&snapshot->arena, stat.name);
-    snapshot->command = process->is_memory_locked ? "" : read_command(process, &buffer);
     snapshot->executable = read_executable(process);
     struct utsname system;
     snapshot->host = uname(&system) == 0 ? arena_strdup(&snapshot->arena, system.nodename) : NULL;
@@ -202,11 +205,10 @@ static struct snapstack_error *read_facts(struct process *process)
     snapshot->time_ns = clock_read_ns(CLOCK_REALTIME);
     snapshot->start_time_ns = snapshot->time_ns - clock_read_ns(CLOCK_BOOTTIME) +
                               stat.start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-    return snapshot->name && snapshot->command ? NULL : error_no_memory();
+    return snapshot->name ? NULL : error_no_memory();
 }
 
-struct snapstack_error *process_open(struct process *process, pid_t id, uint64_t patience_ns,
-                                     struct snapshot *snapshot)
+struct snapstack_error *process_open(struct process *process, pid_t id, struct snapshot *snapshot)
 {
     *process = (struct process){snapshot, .proc_fd = open_folder(id), id, .tasks_fd = -1, .memory_fd = -1};
     if (process->proc_fd < 0)
@@ -227,13 +229,6 @@ struct snapstack_error *process_open(struct process *process, pid_t id, uint64_t
         (process->tasks_fd = openat(process->proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return refusal_for_no_folder(id, errno);
     TRY(open_program(process));
-    process->is_memory_locked = stall_is_memory_locked(process->memory_fd, patience_ns);
-    if (process->is_memory_locked)
-        snapshot_note(
-            snapshot,
-            "no stack can be read: the kernel has the memory of process %d locked, as when a page fault "
-            "waits for a dead server; --kernel shows where its threads wait",
-            snapshot->pid);
     return read_facts(process);
 }
 
@@ -242,4 +237,15 @@ void process_close(struct process *process)
     closep(&process->proc_fd);
     closep(&process->tasks_fd);
     closep(&process->memory_fd);
+}
+
+void process_try_lock(struct process *process, uint64_t patience_ns)
+{
+    process->is_memory_locked = stall_is_memory_locked(process->memory_fd, patience_ns);
+    if (process->is_memory_locked)
+        snapshot_note(
+            process->snapshot,
+            "no stack can be read: the kernel has the memory of process %d locked, as when a page fault "
+            "waits for a dead server; --kernel shows where its threads wait",
+            process->snapshot->pid);
 }

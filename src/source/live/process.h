@@ -18,10 +18,14 @@ struct process {
 typedef VECTOR(pid_t) tid_vector;
 
 /* Opens the process that id, its own or a thread's, names, and fills in all that the snapshot says of the
- * process as a whole but for its mappings. Call process_close() even after a failure. */
-struct snapstack_error *process_open(struct process *process, pid_t id, uint64_t patience_ns,
-                                     struct snapshot *snapshot);
+ * process as a whole but for its command and mappings, which are read under a lock of its own. Call
+ * process_close() even after a failure. */
+struct snapstack_error *process_open(struct process *process, pid_t id, struct snapshot *snapshot);
 void process_close(struct process *process);
+
+/* Sets is_memory_locked, with a note, if that lock is not to be had in time. */
+void process_try_lock(struct process *process, uint64_t patience_ns);
+struct snapstack_error *process_read_command(const struct process *process);
 
 struct snapstack_error *process_list_threads(const struct process *process, tid_vector *ret);
 /* How many the list would hold, at far less cost. */

@@ -82,7 +82,8 @@ static const char *why_not_taken(const struct capture *capture, struct quarry *q
     if (method == METHOD_CATCH)
         return why_not_caught(capture, quarry, now_ns);
     const uint64_t patience_ns = capture->options.repeated ? PROFILE_KERNEL_PATIENCE_NS : PATIENCE_NS;
-    if (quarry->sampler && quarry->thread->cpu_time_ns - quarry->armed_cpu_time_ns > patience_ns)
+    if (quarry->sampler && capture->samplers.reach == SAMPLER_USER_CODE &&
+        quarry->thread->cpu_time_ns - quarry->armed_cpu_time_ns > patience_ns)
         return "running in the kernel, where only root can read it without harm";
     return NULL;
 }
@@ -94,7 +95,7 @@ static void arm_if_need_be(struct capture *capture, struct quarry *quarry)
     quarry->sampler = sampler_open(&capture->samplers, quarry->thread, capture->fd_limit);
     if (quarry->sampler)
         sampler_arm(quarry->sampler);
-    quarry->armed_cpu_time_ns = quarry->thread->cpu_time_ns;
+    quarry->armed_cpu_time_ns = UNKNOWN_AMOUNT;
 }
 
 static bool collect(const struct capture *capture, const struct quarry *quarry)
@@ -111,9 +112,13 @@ static void pursue(struct capture *capture, struct quarry *quarry)
         finish(capture, quarry);
         return;
     }
-    arm_if_need_be(capture, quarry);
-    thread->why_not_taken = why_not_taken(capture, quarry, choose_method(capture, quarry));
-    if (thread->why_not_taken) {
+    quarry->armed_cpu_time_ns = MIN(quarry->armed_cpu_time_ns, thread->cpu_time_ns);
+    const char *why = why_not_taken(capture, quarry, choose_method(capture, quarry));
+    if (!why) {
+        arm_if_need_be(capture, quarry);
+    } else {
+        /* The sample may have come while we were kept from a CPU. */
+        thread->why_not_taken = collect(capture, quarry) ? NULL : why;
         thread->state = 'R';
         finish(capture, quarry);
     }

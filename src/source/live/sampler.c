@@ -182,8 +182,7 @@ bool sampler_collect(struct sampler *sampler, const struct arch *arch, uint64_t 
 
 void sampler_disarm(struct sampler *sampler)
 {
-    if (sampler->has_credit)
-        ioctl(sampler->fd, PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(sampler->fd, PERF_EVENT_IOC_DISABLE, 0);
     sampler->is_armed = false;
 }
 

@@ -7,6 +7,7 @@
 #include "source/live/running.h"
 
 #define THREADS_PER_JOB 48
+#define FEWEST_PARALLEL_JOBS 3
 /* For how long a profile goes on copying what one walk lacked. */
 #define WISH_LIFE_NS NS_PER_SECOND
 
@@ -61,8 +62,7 @@ static void drop_exited(struct capture *capture)
     snapshot->threads.count = kept;
 }
 
-/* Takes the thread if it is blocked, and leaves is_pending set if it is running. */
-static void visit(const struct capture *capture, struct thread *thread)
+static void survey(const struct capture *capture, struct thread *thread)
 {
     struct thread_capture *own = capture_of(thread);
     if (own->wished_ns && clock_now_ns() - own->wished_ns > WISH_LIFE_NS) {
@@ -71,24 +71,63 @@ static void visit(const struct capture *capture, struct thread *thread)
     }
     own->retakes = 0;
     thread->pause_ns = 0;
-    own->is_pending = blocked_begin(thread) && blocked_take(capture, thread) == SIGHTING_RUNNING;
-    if (own->is_new) {
-        uint64_t inner_tid;
-        if (capture->process.is_in_pid_namespace && task_read_status_number(&own->task, "NSpid:", &inner_tid))
-            thread->inner_tid = (pid_t)inner_tid;
-        /* Most threads never move again. */
+    own->is_pending = blocked_begin(thread);
+    if (!own->is_new)
+        return;
+    uint64_t inner_tid;
+    if (capture->process.is_in_pid_namespace && task_read_status_number(&own->task, "NSpid:", &inner_tid))
+        thread->inner_tid = (pid_t)inner_tid;
+    task_close(&own->task, 0);
+}
+
+/* Leaves is_pending set if the thread is running. */
+static void take_if_blocked(const struct capture *capture, struct thread *thread)
+{
+    struct thread_capture *own = capture_of(thread);
+    own->is_pending = own->is_pending && blocked_take(capture, thread) == SIGHTING_RUNNING;
+    /* Most threads never move again. */
+    if (TAKE_AND_SET(own->is_new, false))
         task_close_all_but(&own->task, TASK_SCHEDSTAT);
-        own->is_new = false;
-    }
     capture_put_away(capture, thread);
 }
 
-static void visit_job(void *context, size_t job)
+static void visit(const struct capture *capture, struct thread *thread)
 {
-    const struct capture *capture = context;
-    const size_t end = MIN((job + 1) * THREADS_PER_JOB, capture->snapshot->threads.count);
-    for (size_t i = job * THREADS_PER_JOB; i < end; i++)
-        visit(capture, capture->snapshot->threads.items[i]);
+    survey(capture, thread);
+    take_if_blocked(capture, thread);
+}
+
+struct pass {
+    const struct capture *capture;
+    void (*step)(const struct capture *capture, struct thread *thread);
+};
+
+static void run_job(void *context, size_t job)
+{
+    const struct pass *pass = context;
+    const struct snapshot *snapshot = pass->capture->snapshot;
+    for (size_t i = job * THREADS_PER_JOB; i < MIN((job + 1) * THREADS_PER_JOB, snapshot->threads.count); i++)
+        pass->step(pass->capture, snapshot->threads.items[i]);
+}
+
+static void run_pass(struct pass pass)
+{
+    const size_t job_count = (pass.capture->snapshot->threads.count + THREADS_PER_JOB - 1) / THREADS_PER_JOB;
+    /* With a second thread alive, each growth of our table of descriptors waits for milliseconds. */
+    if (pass.capture->options.repeated || job_count < FEWEST_PARALLEL_JOBS || pass.capture->fd_limit == 0)
+        for (size_t job = 0; job < job_count; job++)
+            run_job(&pass, job);
+    else
+        worker_run_jobs(job_count, run_job, &pass);
+}
+
+bool threads_survey(struct capture *capture)
+{
+    run_pass((struct pass){capture, survey});
+    VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
+        if ((*thread)->state == 'D')
+            return true;
+    return false;
 }
 
 static void add_kernel_frames(struct capture *capture)
@@ -139,13 +178,7 @@ static struct snapstack_error *complete(struct capture *capture, struct hunt *hu
 
 struct snapstack_error *threads_take_first(struct capture *capture)
 {
-    const size_t job_count = (capture->snapshot->threads.count + THREADS_PER_JOB - 1) / THREADS_PER_JOB;
-    /* With a second thread alive, each growth of our table of descriptors waits for milliseconds. */
-    if (capture->options.repeated || job_count < 3)
-        for (size_t job = 0; job < job_count; job++)
-            visit_job(capture, job);
-    else
-        worker_run_jobs(job_count, visit_job, capture);
+    run_pass((struct pass){capture, take_if_blocked});
     CLEANUP(running_free) struct hunt hunt = {.capture = capture};
     VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
         TRY(add_if_pending(&hunt, *thread));

@@ -7,7 +7,9 @@ struct snapstack_error *threads_add(struct capture *capture, pid_t tid);
 /* Adds those that the process has and the snapshot lacks. */
 struct snapstack_error *threads_add_new(struct capture *capture);
 
-/* Takes each thread that has never been taken. */
+/* Reads the name and state of each, and tells whether any is in uninterruptible sleep. */
+bool threads_survey(struct capture *capture);
+/* Then takes them. */
 struct snapstack_error *threads_take_first(struct capture *capture);
 /* Takes those that are new or have run, and frees those that have exited. */
 struct snapstack_error *threads_take_again(struct capture *capture);

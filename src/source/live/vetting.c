@@ -46,6 +46,8 @@ static struct watch plan(const struct capture *capture, struct thread *thread)
 {
     struct watch watch = {thread, read_history(capture, thread), LONGEST_WATCH_NS};
     const uint64_t run_ns = watch.first.cpu_time_ns / MAX(watch.first.waits, 1);
+    /* Opens the file that will tell a wait for a disk from others. */
+    task_read_stat(&capture_of(thread)->task, &(struct task_stat){0});
     watch.makes_long_writes =
         watch.first.waits > FEW_WAITS && task_read_mean_write_bytes(&capture_of(thread)->task) > PIPE_BUF;
     if (watch.makes_long_writes || watch.first.cpu_time_ns == UNKNOWN_AMOUNT)
