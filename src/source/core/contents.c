@@ -1,6 +1,8 @@
 #include "source/core/contents.h"
 
+#include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include "source/core/file.h"
 
@@ -95,6 +97,11 @@ static bool has_file(const struct mapping *mapping)
     return mapping->inode && !is_private_zero;
 }
 
+static bool is_vdso(const struct mapping *mapping)
+{
+    return strcmp(mapping->name, "[vdso]") == 0;
+}
+
 static int file_of(struct contents *contents)
 {
     struct reader *reader = contents->snapshot->reader;
@@ -129,9 +136,7 @@ static bool next_run(struct contents *contents, struct runs *runs, struct range 
         index = 0;
         runs->first_page = align_down(runs->rest.start, page_bytes);
         runs->page_count = MIN((runs->rest.end - 1 - runs->first_page) / page_bytes + 1, SURVEY_PAGES);
-        /* The vDSO is not zeros where untouched, and reading it costs the target nothing. */
-        if (strcmp(contents->mapping->name, "[vdso]") == 0 ||
-            !contents->find_touched(contents->snapshot, runs->first_page, runs->page_count, runs->touched))
+        if (!contents->find_touched(contents->snapshot, runs->first_page, runs->page_count, runs->touched))
             memset(runs->touched, true, runs->page_count);
     }
     *is_touched = runs->touched[index];
@@ -152,7 +157,7 @@ static bool survey_mapping(struct contents *contents, struct range range, struct
     struct runs runs = {.rest = range};
     struct range run;
     for (bool is_touched, is_ok = true; next_run(contents, &runs, &run, &is_touched);) {
-        if (is_touched)
+        if (is_touched || is_vdso(contents->mapping))
             is_ok = add_data(survey, run);
         else if (!has_file(contents->mapping))
             is_ok = add_zeros(survey, run);
@@ -194,6 +199,25 @@ static void read_memory(struct contents *contents, uint64_t addr, uint8_t *buffe
     }
 }
 
+/* Gives untouched pages from elsewhere than the target. False if there is no other source. */
+static bool read_untouched(struct contents *contents, uint64_t addr, uint8_t *buffer, size_t size)
+{
+    const struct mapping *mapping = contents->mapping;
+    if (is_vdso(mapping)) {
+        /* All processes of one architecture have the same one. */
+        const uintptr_t own_addr = getauxval(AT_SYSINFO_EHDR) + (addr - mapping->start);
+        const struct iovec to = {buffer, size}, from = {(void *)own_addr, size};
+        return contents->snapshot->arch == arch_host() &&
+               process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)size;
+    }
+    if (has_file(mapping) && file_of(contents) < 0)
+        return false;
+    const size_t got =
+        has_file(mapping) ? file_read_at(contents->file_fd, buffer, size, file_offset(contents, addr)) : 0;
+    memset(buffer + got, 0, size - got);
+    return true;
+}
+
 void contents_read(struct contents *contents, uint64_t addr, uint8_t *buffer, size_t size)
 {
     const struct mapping *mapping = snapshot_find_mapping(contents->snapshot, addr);
@@ -206,14 +230,7 @@ void contents_read(struct contents *contents, uint64_t addr, uint8_t *buffer, si
     struct range run;
     for (bool is_touched; next_run(contents, &runs, &run, &is_touched);) {
         uint8_t *bytes = buffer + (run.start - addr);
-        const size_t run_bytes = run.end - run.start;
-        if (is_touched || (has_file(mapping) && file_of(contents) < 0)) {
-            read_memory(contents, run.start, bytes, run_bytes);
-            continue;
-        }
-        const size_t got = has_file(mapping) ? file_read_at(contents->file_fd, bytes, run_bytes,
-                                                            file_offset(contents, run.start))
-                                             : 0;
-        memset(bytes + got, 0, run_bytes - got);
+        if (is_touched || !read_untouched(contents, run.start, bytes, run.end - run.start))
+            read_memory(contents, run.start, bytes, run.end - run.start);
     }
 }

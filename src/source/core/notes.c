@@ -61,6 +61,9 @@ static struct snapstack_error *read_status(struct note_walk *walk, struct cursor
     if (!thread)
         return error_no_memory();
     arch_read_regset(snapshot->arch, data, &thread->registers, &thread->call, &thread->thread_pointer);
+    /* qemu repeats the result register in place of a call's number. A call under way has no such result. */
+    if (thread->call.number == thread->registers.values[snapshot->arch->syscall_result])
+        thread->call = (struct system_call){0};
     /* gcore and qemu leave the times at zero. */
     if (cpu_time_ns)
         thread->cpu_time_ns = cpu_time_ns;
