@@ -1,0 +1,93 @@
+#include "source/core/saved.h"
+
+#include "unit.h"
+
+struct pair {
+    uint16_t small;
+    const char *text;
+    uint64_t row[2];
+};
+
+static const struct field pair_fields[] = {
+    FIELD_BELOW(3, FIELD_NUMBER, struct pair, small, 1000),
+    FIELD(4, FIELD_STRING, struct pair, text),
+    FIELD(5, FIELD_WORDS, struct pair, row),
+    {0},
+};
+
+static bool read_pair(struct packer *record, struct pair *pair, struct arena *arena)
+{
+    const bool is_ok =
+        record_get_fields(cursor_over(record->bytes.items, record->bytes.count), pair_fields, pair, arena);
+    packer_free(record);
+    return is_ok;
+}
+
+TEST(fields_of_a_later_release_are_stepped_over)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct packer record = {0};
+    record_put_number(&record, 900, UINT64_MAX);
+    record_put_bytes(&record, 901, "new", 3);
+    record_put_number(&record, 3, 999);
+    record_put_bytes(&record, 5, "\1\2\3", 3);
+    struct pair pair = {0};
+    assert_true(read_pair(&record, &pair, &arena));
+    assert_int_equal(pair.small, 999);
+    assert_int_equal(pair.row[1], 2);
+}
+
+TEST(fields_that_an_earlier_release_lacked_keep_their_defaults)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct packer record = {0};
+    record_put_bytes(&record, 5, "\1", 1);
+    struct pair pair = {.small = 7, .row = {0, UNKNOWN_AMOUNT}};
+    assert_true(read_pair(&record, &pair, &arena));
+    assert_true(pair.small == 7 && !pair.text && pair.row[0] == 1 && pair.row[1] == UNKNOWN_AMOUNT);
+}
+
+TEST(a_value_out_of_range_or_of_the_wrong_kind_is_refused)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct packer record = {0};
+    record_put_number(&record, 3, 1000);
+    assert_false(read_pair(&record, &(struct pair){0}, &arena));
+    record_put_number(&record, 4, 1);
+    assert_false(read_pair(&record, &(struct pair){0}, &arena));
+}
+
+/* The bytes of [start, end) of an object that no field covers. */
+static size_t uncovered_bytes(const struct field *fields, size_t start, size_t end)
+{
+    size_t size = end - start;
+    for (; fields->tag; fields++)
+        size -= fields->offset >= start && fields->offset < end ? fields->size : 0;
+    return size;
+}
+
+#define UNCOVERED(fields, type, member)                                                                      \
+    uncovered_bytes(fields, offsetof(type, member), offsetof(type, member) + sizeof((type *)0)->member)
+
+/* A new member of one of these changes a number here: give it a tag, or count it as not worth saving. */
+TEST(every_member_is_saved_but_for_padding_and_what_is_rebuilt)
+{
+    assert_int_equal(UNCOVERED(saved_thread_fields, struct thread, wait), 2);
+    assert_int_equal(UNCOVERED(saved_process_fields, struct snapshot, crash), 14);
+    assert_int_equal(uncovered_bytes(saved_call_fields, 0, sizeof(struct source_call)), 0);
+    assert_int_equal(uncovered_bytes(saved_module_fields, 0, sizeof(struct module_info)), 4);
+    assert_int_equal(uncovered_bytes(saved_location_fields, 0, sizeof(struct location)), 24);
+    assert_int_equal(uncovered_bytes(saved_site_fields, 0, sizeof(struct frame)), 18);
+    assert_int_equal(uncovered_bytes(saved_mapping_fields, 0, sizeof(struct mapping)), 20);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(fields_of_a_later_release_are_stepped_over),
+        cmocka_unit_test(fields_that_an_earlier_release_lacked_keep_their_defaults),
+        cmocka_unit_test(a_value_out_of_range_or_of_the_wrong_kind_is_refused),
+        cmocka_unit_test(every_member_is_saved_but_for_padding_and_what_is_rebuilt),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
