@@ -234,6 +234,10 @@ has_scattered_stacks() {
     patch_bytes packed $(($(stat -c %s packed) - 8)) 'oops'
     run -1 snapstack --core packed -e "$TINY"
     contains "$output" "fails a check"
+    { head -c -999 plain | zstd && tail -c 999 plain | zstd; } >packed
+    patch_bytes packed $(($(stat -c %s packed) - 4)) 'oops'
+    run -1 snapstack --core packed -e "$TINY"
+    contains "$output" "zstd data fails a check"
 }
 
 @test "a decompression window past the limit is refused" {

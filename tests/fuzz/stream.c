@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "source/core/decoder.h"
+#include "source/core/store.h"
 
 #define MOST_BYTES MIB
 
@@ -17,7 +18,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (pwrite(fd, data, size, 0) != (ssize_t)size)
         abort();
     struct decoder *decoder = decoder_new(fd);
-    const size_t whole_bytes = decoder_read(decoder, whole, sizeof whole);
+    /* By chunks, as the stream does: zstd checks a frame's window only if it cannot decode it at once. */
+    size_t whole_bytes = 0;
+    while (decoder->state == DECODER_READING && whole_bytes < sizeof whole)
+        whole_bytes += decoder_read(decoder, whole + whole_bytes, CHUNK_BYTES);
     const bool is_sound = decoder->state == DECODER_ENDED || decoder->state == DECODER_CUT;
     decoder_free(decoder);
 

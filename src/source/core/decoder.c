@@ -19,16 +19,26 @@ static size_t read_some(struct decoder *decoder, void *buffer, size_t size)
     }
 }
 
+/* Has at least this many bytes pending, unless the input ends first. */
+static void fill(struct decoder *decoder, size_t least_bytes)
+{
+    size_t size = cursor_left(&decoder->pending);
+    if (size >= least_bytes)
+        return;
+    memmove(decoder->buffer, cursor_here(&decoder->pending), size);
+    for (size_t got = 1; got && size < least_bytes; size += got)
+        got = read_some(decoder, decoder->buffer + size, sizeof decoder->buffer - size);
+    decoder->pending = cursor_over(decoder->buffer, size);
+}
+
 struct decoder *decoder_new(int fd)
 {
     CLEANUP(freep) struct decoder *decoder = calloc(1, sizeof *decoder);
     if (!decoder)
         return NULL;
     decoder->fd = fd;
-    size_t size = 0;
-    for (size_t got = 1; got && size < CODEC_MAGIC_BYTES; size += got)
-        got = read_some(decoder, decoder->buffer + size, sizeof decoder->buffer - size);
-    decoder->pending = cursor_over(decoder->buffer, size);
+    decoder->pending = cursor_over(decoder->buffer, 0);
+    fill(decoder, CODEC_MAGIC_BYTES);
     decoder->codec = codec_find(decoder->pending);
     if (decoder->codec && !(decoder->codec_state = decoder->codec->start()))
         return NULL;
@@ -57,25 +67,24 @@ static void copy_some(struct decoder *decoder, struct codec_output *output)
 
 static void decode_some(struct decoder *decoder, struct codec_output *output)
 {
-    if (!cursor_left(&decoder->pending))
-        decoder->pending =
-            cursor_over(decoder->buffer, read_some(decoder, decoder->buffer, sizeof decoder->buffer));
+    fill(decoder, decoder->is_between_frames ? CODEC_MAGIC_BYTES : 1);
     if (decoder->state != DECODER_READING)
         return;
+    /* Padding after the last frame casts no doubt on what came before. */
+    if (decoder->is_between_frames && !codec_find(decoder->pending)) {
+        decoder->state = DECODER_ENDED;
+        return;
+    }
     const size_t offered_bytes = cursor_left(&decoder->pending), position = output->position;
     const enum codec_status status = decoder->codec->step(decoder->codec_state, &decoder->pending, output);
-    const bool has_output = output->position > position;
-    const bool has_moved = has_output || cursor_left(&decoder->pending) < offered_bytes;
+    const bool is_stuck = output->position == position && cursor_left(&decoder->pending) == offered_bytes;
+    decoder->is_between_frames = status == CODEC_BETWEEN_FRAMES;
     if (status == CODEC_WINDOW_TOO_LARGE)
         decoder->state = DECODER_WINDOW_TOO_LARGE;
-    else if (status != CODEC_DAMAGED && has_moved)
-        decoder->is_between_frames =
-            status == CODEC_BETWEEN_FRAMES || (decoder->is_between_frames && !has_output);
-    /* What follows the last frame and gives nothing, such as padding, casts no doubt on what came before. */
-    else if ((decoder->is_between_frames || status == CODEC_BETWEEN_FRAMES) && !has_output)
-        decoder->state = DECODER_ENDED;
-    else
-        decoder->state = offered_bytes ? DECODER_DAMAGED : DECODER_CUT;
+    else if (status == CODEC_DAMAGED || (is_stuck && offered_bytes))
+        decoder->state = DECODER_DAMAGED;
+    else if (is_stuck && !decoder->is_between_frames)
+        decoder->state = DECODER_CUT;
 }
 
 size_t decoder_read(struct decoder *decoder, void *buffer, size_t size)

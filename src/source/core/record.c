@@ -77,7 +77,7 @@ void record_put_fields(struct packer *record, const struct field *fields, const 
         const char *member = (const char *)object + field->offset;
         struct cursor bytes = cursor_over(member, field->size);
         if (field->kind == FIELD_STRING)
-            memcpy(&member, member, sizeof member);
+            member = *(const char *const *)member;
         if (field->kind == FIELD_NUMBER)
             record_put_number(record, field->tag, cursor_word(&bytes, field->size));
         else if (field->kind == FIELD_WORDS)
