@@ -39,7 +39,13 @@ struct snapstack_error *snapstack_save(struct snapstack *handle, const char *pat
     };
     struct core_save_summary summary;
     TRY(core_save(snapshot, path, &options, &summary));
-    snapshot->is_partial |= summary.lost_bytes > 0;
     tell_summary(handle, snapshot, path, &summary);
+    const bool has_changed =
+        options.filter && snapshot->origin == SNAPSHOT_LIVE && live_check(snapshot) != LIVE_SAME_PROGRAM;
+    if (has_changed)
+        message_send(&handle->messenger, SNAPSTACK_MESSAGE_NOTE,
+                     "process %d exited or ran another program meanwhile: trust only the stacks in the file",
+                     snapshot->pid);
+    snapshot->is_partial |= has_changed || summary.lost_bytes;
     return NULL;
 }

@@ -1,5 +1,9 @@
 #include "source/core/saved.h"
 
+#include <sys/mman.h>
+
+#include "source/core/core.h"
+#include "source/core/preamble.h"
 #include "unit.h"
 
 struct pair {
@@ -81,12 +85,39 @@ TEST(every_member_is_saved_but_for_padding_and_what_is_rebuilt)
     assert_int_equal(uncovered_bytes(saved_mapping_fields, 0, sizeof(struct mapping)), 20);
 }
 
+TEST(a_file_with_more_than_65535_segments_reads_back)
+{
+    enum { COUNT = 70000 };
+    CLEANUP(snapshot_freep) struct snapshot *written = snapshot_new(SNAPSHOT_LIVE);
+    written->arch = &arch_i386;
+    assert_non_null(snapshot_add_thread(written, 1));
+    CLEANUP(vector_free) segment_vector loads = {0};
+    for (uint64_t i = 0; i < COUNT; i++)
+        assert_true(VECTOR_PUSH(&loads, (struct program_header){PT_LOAD, PF_R, 0, i * KIB, 4, 8}));
+    CLEANUP(packer_free) struct packer file = {0};
+    assert_null(preamble_pack(written, &loads, &file));
+    for (uint64_t i = 0; i < COUNT; i++)
+        packer_word(&file, i, 4);
+
+    CLEANUP(closep) const int fd = memfd_create("saved", MFD_CLOEXEC);
+    assert_true(file_write_all(fd, file.bytes.items, file.bytes.count));
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    CLEANUP(snapshot_freep) struct snapshot *opened = NULL;
+    assert_null(core_open(path, &(struct core_options){0}, &opened));
+    uint64_t words[2];
+    assert_int_equal(snapshot_read_fresh(opened, (COUNT - 1) * KIB, words, sizeof words), 8);
+    assert_int_equal(words[0], COUNT - 1);
+    assert_false(opened->is_partial);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fields_of_a_later_release_are_stepped_over),
         cmocka_unit_test(fields_that_an_earlier_release_lacked_keep_their_defaults),
         cmocka_unit_test(a_value_out_of_range_or_of_the_wrong_kind_is_refused),
+        cmocka_unit_test(a_file_with_more_than_65535_segments_reads_back),
         cmocka_unit_test(every_member_is_saved_but_for_padding_and_what_is_rebuilt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -63,3 +63,27 @@ qemu_core() {
     ((status == 0))
     contains "$output" $'No space left on device\nsaved\nolder'
 }
+
+@test "a long read shows its progress on a terminal, and only there" {
+    build filled.c
+    start ./filled 8 1
+    dump_core
+    slowly="{ head -c 4M $CORE; sleep 1; tail -c +4194305 $CORE; } | $SNAPSTACK --core -"
+    run script -qec "$slowly" /dev/null
+    contains "$output" "reading standard input: "
+    run bash -c "$slowly"
+    lacks "$output" "reading standard input"
+}
+
+@test "memory stays flat, however much is saved or streamed" {
+    build filled.c
+    start ./filled 200 16
+    /usr/bin/time -o peaks -a -f %M "$SNAPSTACK" --no-source --save big.zst --filter default "$PID"
+    /usr/bin/time -o peaks -a -f %M "$SNAPSTACK" --core big.zst --save /dev/null --filter default
+    dump_core
+    zstd -q1 "$CORE" -o packed
+    /usr/bin/time -o peaks -a -f %M "$SNAPSTACK" --no-source --core packed
+    /usr/bin/time -o peaks -a -f %M "$SNAPSTACK" --no-source --core - < <(cat packed)
+    cat peaks
+    (($(sort -n peaks | tail -n 1) < 64 * 1024))
+}

@@ -7,8 +7,8 @@
 #include "source/core/saved.h"
 #include "source/core/startup.h"
 
-/* The note has room for 79 characters, of which the last may have been a space. */
-#define CUT_COMMAND_LENGTH 78
+/* The note has room for 79 characters, of which the last few may have been spaces. */
+#define CUT_COMMAND_LENGTH 72
 
 static void free_core(struct reader *reader)
 {

@@ -3,6 +3,8 @@
 
 /* Most stacks fit, and one read costs about as much as copying this. */
 #define FIRST_WINDOW_BYTES (16 * KIB)
+/* A window counts as this much at least, which bounds their number. */
+#define LEAST_CHARGE_BYTES (4 * KIB)
 
 size_t core_load_index(const struct core *core, uint64_t addr)
 {
@@ -64,14 +66,24 @@ static enum stack_end why_absent(const struct core *core, uint64_t addr)
     return addr - load->start >= core_held_bytes(core, load) ? STACK_END_TRUNCATED : STACK_END_UNREADABLE;
 }
 
+/* Real threads do not share stacks. If they could, a small file would make us copy and walk without end. */
+static bool has_copied_too_much(struct core *core)
+{
+    const uint64_t slack_bytes = core->snapshot->threads.count * 4 * FIRST_WINDOW_BYTES + MIB;
+    if (core->all_stack_bytes / 2 <= core->input.size + slack_bytes)
+        return false;
+    snapshot_note(core->snapshot, "The core is damaged: its threads claim more stack than the file holds.");
+    return true;
+}
+
 enum stack_read core_read_stack(struct reader *reader, struct thread *thread, uint64_t addr, size_t size,
                                 enum stack_end *why)
 {
     struct core *core = (struct core *)reader;
     uint64_t copied_bytes = 0;
     VECTOR_FOR_EACH (region, &thread->regions)
-        copied_bytes += region->size;
-    const struct program_header *load = core_find_load(core, addr);
+        copied_bytes += MAX(region->size, LEAST_CHARGE_BYTES);
+    const struct program_header *load = has_copied_too_much(core) ? NULL : core_find_load(core, addr);
     *why = load ? STACK_END_BYTE_LIMIT : STACK_END_UNREADABLE;
     if (!load || copied_bytes + size > core->stack_bytes)
         return STACK_READ_FAILED;
@@ -86,6 +98,7 @@ enum stack_read core_read_stack(struct reader *reader, struct thread *thread, ui
     if (!region)
         return STACK_READ_FAILED;
     region->size = core_read_memory(reader, region->start, region->bytes, region->size);
+    core->all_stack_bytes += region->size;
     if (region->size >= below_bytes + size)
         return STACK_READ_OK;
     *why = why_absent(core, MAX(addr, region->start + region->size));

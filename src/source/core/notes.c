@@ -76,8 +76,8 @@ static const char *read_text(struct cursor *data, size_t size, struct arena *are
 {
     struct cursor field = cursor_slice(data, size);
     struct cursor text = cursor_until(&field, '\0');
-    /* The kernel turns the NUL after the last argument into a space. */
-    if (text.size && text.bytes[text.size - 1] == ' ')
+    /* The kernel turns NULs into spaces: the one after the last argument, and those after a title. */
+    while (text.size && text.bytes[text.size - 1] == ' ')
         text.size--;
     return cursor_copy(&text, arena);
 }

@@ -44,8 +44,11 @@ static bool add_stack_part(struct planning *planning, const struct thread *threa
     const struct mapping *high = snapshot_find_mapping(snapshot, high_sp);
     if (low)
         range.start = MAX(range.start, low->start);
-    if (high)
-        range.end = MIN(range.end, high->end);
+    /* A thread's own stack ends with its mapping. One that does not may be in the heap, among other data. */
+    if (high && range.end < high->end)
+        range.end = high_sp + MIN(last_frame_bytes, LAST_FRAME_BYTES);
+    else if (high)
+        range.end = high->end;
     /* The arguments and the environment lie above AT_RANDOM's bytes. */
     const uint64_t strings_addr = snapshot_auxv(snapshot, AT_RANDOM);
     if (range.start <= strings_addr)

@@ -62,6 +62,13 @@ void record_put_inner(struct packer *record, uint32_t tag, struct packer *inner)
     inner->bytes.count = 0;
 }
 
+/* One absurd value must not make a whole file unreadable. */
+static void put_number(struct packer *record, const struct field *field, uint64_t value)
+{
+    if (!field->limit || value < field->limit)
+        record_put_number(record, field->tag, value);
+}
+
 static void put_words(struct packer *record, uint32_t tag, struct cursor words)
 {
     CLEANUP(packer_free) struct packer row = {0};
@@ -79,7 +86,7 @@ void record_put_fields(struct packer *record, const struct field *fields, const 
         if (field->kind == FIELD_STRING)
             member = *(const char *const *)member;
         if (field->kind == FIELD_NUMBER)
-            record_put_number(record, field->tag, cursor_word(&bytes, field->size));
+            put_number(record, field, cursor_word(&bytes, field->size));
         else if (field->kind == FIELD_WORDS)
             put_words(record, field->tag, bytes);
         else if (member)

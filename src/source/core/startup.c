@@ -20,6 +20,14 @@ static uint64_t word_at(struct snapshot *snapshot, uint64_t addr)
     return word;
 }
 
+/* A program may move its strings to the heap, to make room for a title. Those are not what it started with,
+ * and in a streamed core they have gone by. */
+static uint64_t string_addr_at(struct snapshot *snapshot, uint64_t pointer_addr)
+{
+    const uint64_t addr = word_at(snapshot, pointer_addr);
+    return addr > pointer_addr ? addr : 0;
+}
+
 static bool find_startup(struct snapshot *snapshot, struct startup *ret)
 {
     const size_t word_bytes = snapshot->arch->word_bytes;
@@ -48,7 +56,8 @@ const char *startup_command(struct snapshot *snapshot)
     CLEANUP(freep) char *text = find_startup(snapshot, &startup) ? malloc(MOST_COMMAND_BYTES) : NULL;
     size_t length = 0;
     for (uint64_t i = 0; text && i < startup.argument_count; i++) {
-        const uint64_t addr = word_at(snapshot, startup.arguments_addr + i * snapshot->arch->word_bytes);
+        const uint64_t addr =
+            string_addr_at(snapshot, startup.arguments_addr + i * snapshot->arch->word_bytes);
         const char *argument = snapshot_read_string(snapshot, addr, MOST_COMMAND_BYTES - length);
         if (!argument)
             return NULL;
@@ -70,8 +79,8 @@ const char *startup_folder(struct snapshot *snapshot)
     if (!find_startup(snapshot, &startup))
         return NULL;
     uint64_t addr = startup.arguments_addr + (startup.argument_count + 1) * word_bytes;
-    for (uint64_t entry;
-         (entry = word_at(snapshot, addr)) && addr - startup.arguments_addr < MOST_POINTERS * word_bytes;
+    for (uint64_t entry; (entry = string_addr_at(snapshot, addr)) &&
+                         addr - startup.arguments_addr < MOST_POINTERS * word_bytes;
          addr += word_bytes) {
         char start[sizeof prefix - 1];
         if (snapshot_read(snapshot, entry, start, sizeof start) == sizeof start &&
