@@ -43,8 +43,8 @@ has_scattered_stacks() {
 }
 
 @test "cores of the kernel, gcore and qemu give their stacks, for three architectures" {
-    for core in "$CORES"/*.{kernel,qemu}.core.*; do
-        report --core "$core" -e "$(program_of "$core")"
+    for file in "$CORES"/*.{kernel,qemu}.core.*; do
+        report --core "$file" -e "$(program_of "$file")"
         shows_stacks crashed
         holds '.crash.signal == "SIGSEGV" and .threads[0].frames[0].line == 82 and .threads[0].syscall == null'
     done
@@ -54,9 +54,9 @@ has_scattered_stacks() {
 }
 
 @test "the kept cores hold no environment and no path but their own" {
-    for core in "$CORES"/*.core.*; do
-        unpack "${core##*/}"
-        run ! grep -aqE '[A-Z]{3,}=/|/(home|root|tmp|work)/' plain "$(program_of "$core")"
+    for file in "$CORES"/*.core.*; do
+        unpack "${file##*/}"
+        run ! grep -aqE '[A-Z]{3,}=/|/(home|root|tmp|work)/' plain "$(program_of "$file")"
     done
 }
 
@@ -191,8 +191,8 @@ has_scattered_stacks() {
     park ./script
     dump_core
     reshape unlisted "$CORE"
-    for core in "$CORE" reshaped; do
-        report --core "$core"
+    for file in "$CORE" reshaped; do
+        report --core "$file"
         has_whole_stack "$CHAIN"
     done
 }
@@ -297,13 +297,13 @@ has_scattered_stacks() {
 }
 
 @test "libunwind agrees on each kept core of this machine's architecture, and refuses the others" {
-    for core in "$CORES"/*.core.*; do
-        if [[ $core == */"$(uname -m)".* ]]; then
-            run -0 snapstack --verify --core "$core" -e "$(program_of "$core")"
+    for file in "$CORES"/*.core.*; do
+        if [[ $file == */"$(uname -m)".* ]]; then
+            run -0 snapstack --verify --core "$file" -e "$(program_of "$file")"
             [[ $output =~ libunwind\ agrees\ on\ ([0-9]+) ]]
             ((BASH_REMATCH[1] >= 6))
         else
-            run -2 snapstack --verify --core "$core"
+            run -2 snapstack --verify --core "$file"
             contains "$output" "libunwind reads only"
         fi
     done

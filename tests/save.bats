@@ -32,10 +32,10 @@ lasting_facts() {
 }
 
 @test "a core shrinks to a snapshot with the same report, and that to another" {
-    for core in "$CORES"/*.core.*; do
-        report --core "$core" -e "$(program_of "$core")" --registers
+    for file in "$CORES"/*.core.*; do
+        report --core "$file" -e "$(program_of "$file")" --registers
         lasting_facts >before.json
-        snapstack --core "$core" -e "$(program_of "$core")" --save - |
+        snapstack --core "$file" -e "$(program_of "$file")" --save - |
             snapstack --core - --save again.zst
         report --core again.zst --registers
         lasting_facts | diff before.json -

@@ -35,8 +35,8 @@ qemu_core() {
     park ./chain
     snapstack --save saved "$PID"
     dump_core
-    for core in saved "$CORE"; do
-        report --core "$core"
+    for file in saved "$CORE"; do
+        report --core "$file"
         has_whole_stack "$CHAIN"
     done
     run -0 gdb -nx -batch -ex bt chain saved
