@@ -6,7 +6,8 @@ CFLAGS ?= -O2 -g
 VERSION := $(shell sed -n 's/^\#define SNAPSTACK_VERSION "\(.*\)"/\1/p' include/snapstack.h)
 SONAME := libsnapstack.so.0
 
-PACKAGES := libdw libelf libzstd liblz4 liblzma zlib libdeflate json-c libunwind-coredump libunwind-generic
+# libunwind and libdebuginfod are loaded when they are asked for; the build needs only their headers.
+PACKAGES := libdw libelf libzstd liblz4 liblzma zlib libdeflate json-c
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef -Wvla \
 	-Wwrite-strings -Wpointer-arith -Wno-missing-field-initializers
 HARDENING ?= -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2

@@ -58,6 +58,8 @@ enum snapstack_message {
     SNAPSTACK_MESSAGE_NOTE,     /* what a format has no place for, or the summary of a saved file */
 };
 
+#define SNAPSTACK_DEFAULT_TIMEOUT_MS 5000
+
 /* What to read. Strings are copied. */
 struct snapstack_options {
     size_t size;
@@ -65,7 +67,7 @@ struct snapstack_options {
     enum snapstack_unwinder unwinder;
     uint64_t stack_bytes; /* most to copy for one thread; default 16 MiB */
     uint64_t max_frames;  /* most to walk for one thread */
-    uint64_t timeout_ms;  /* for reading one live process; default 5 s */
+    uint64_t timeout_ms;  /* for reading one live process */
     uint64_t watch_ms;    /* snapstack_watch() will follow, this long after the first look */
     bool one_thread;      /* a pid names that thread alone */
     bool no_source;       /* names only: no lines and no inlined calls */

@@ -9,7 +9,6 @@
 #include "unwind/unwind.h"
 
 #define DEFAULT_STACK_BYTES (16 * MIB)
-#define DEFAULT_TIMEOUT_MS 5000
 /* A century, so that deadlines in nanoseconds cannot overflow. */
 #define LONGEST_TIME_MS (UINT64_C(100) * 365 * 24 * 3600 * 1000)
 
@@ -63,7 +62,7 @@ static struct snapstack_error *adopt_options(struct snapstack *handle, const str
     if (!options->max_frames)
         options->max_frames = UNWIND_DEFAULT_MAX_FRAMES;
     options->timeout_ms =
-        options->timeout_ms ? MIN(options->timeout_ms, LONGEST_TIME_MS) : DEFAULT_TIMEOUT_MS;
+        options->timeout_ms ? MIN(options->timeout_ms, LONGEST_TIME_MS) : SNAPSTACK_DEFAULT_TIMEOUT_MS;
     options->watch_ms = MIN(options->watch_ms, LONGEST_TIME_MS);
     options->memory |= options->since != NULL;
     handle->messenger = (struct messenger){options->on_message, options->context};

@@ -45,6 +45,9 @@ __attribute__((format(printf, 1, 2), noreturn)) void console_refuse_usage(const 
 enum exit_status console_report(struct snapstack_error *error);
 void console_on_message(void *context, enum snapstack_message kind, const char *text);
 
+/* Ends the command if reading this process comes to a standstill. 0 stands it down. */
+void watchdog_guard(pid_t pid, uint64_t timeout_ms);
+
 /* Where the report goes. A file is opened early, so that a bad path shows before a long run, and is emptied
  * only when there is a report for it. */
 struct destination {

@@ -2,15 +2,24 @@
 
 #include "cli/cli.h"
 
+static struct snapstack_error *add_input(const struct request *request, const struct input *input,
+                                         struct snapstack *handle)
+{
+    if (input->core)
+        return snapstack_add_core(handle, input->core);
+    watchdog_guard(input->pid, request->read.timeout_ms);
+    struct snapstack_error *error = snapstack_add_process(handle, input->pid);
+    watchdog_guard(0, 0);
+    return error;
+}
+
 /* One input that cannot be read does not spoil the rest. */
 static enum exit_status add_inputs(const struct request *request, struct snapstack *handle)
 {
     size_t added = 0;
     for (const struct input *input = request->inputs; input < request->inputs + request->input_count;
          input++) {
-        const enum exit_status status =
-            console_report(input->core ? snapstack_add_core(handle, input->core)
-                                       : snapstack_add_process(handle, input->pid));
+        const enum exit_status status = console_report(add_input(request, input, handle));
         if (status == EXIT_USAGE)
             return status;
         added += status == EXIT_COMPLETE;
