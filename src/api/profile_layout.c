@@ -15,6 +15,9 @@
 /* For so long after code has been unloaded, more of that is expected. */
 #define RESTLESS_NS (10 * NS_PER_SECOND)
 
+/* Libraries that are loaded for some work hardly come and go in less. */
+#define QUICK_SAMPLE_NS (2 * NS_PER_MS)
+
 struct file_key {
     uint64_t start;
     uint64_t device;
@@ -24,6 +27,7 @@ struct file_key {
 struct fingerprint {
     uint64_t look; /* in which it was last checked */
     bool is_mapped;
+    bool has_been_unloaded;
     uint8_t bytes[FINGERPRINT_BYTES];
 };
 
@@ -45,6 +49,18 @@ bool layout_watch_is_restless(const struct layout_watch *watch)
     return watch->unloaded_ns && clock_now_ns() - watch->unloaded_ns < RESTLESS_NS;
 }
 
+bool layout_watch_was_slow(const struct layout_watch *watch)
+{
+    return watch->met_restless_file && layout_watch_is_restless(watch) &&
+           clock_now_ns() - watch->prepared_ns > QUICK_SAMPLE_NS;
+}
+
+static void note_unloaded(struct layout_watch *watch, struct fingerprint *fingerprint)
+{
+    fingerprint->has_been_unloaded = true;
+    watch->unloaded_ns = clock_now_ns();
+}
+
 static void read_mappings(struct layout_watch *watch)
 {
     struct snapshot *snapshot = watch->target->snapshot;
@@ -59,7 +75,7 @@ static void read_mappings(struct layout_watch *watch)
         const struct mapping *mapping = snapshot_find_mapping(snapshot, key->start);
         const bool is_mapped = mapping && mapping->device == key->device && mapping->inode == key->inode;
         if (TAKE_AND_SET(fingerprint->is_mapped, is_mapped) && !is_mapped)
-            watch->unloaded_ns = watch->read_ns;
+            note_unloaded(watch, fingerprint);
     }
 }
 
@@ -79,19 +95,23 @@ static bool is_replaced(struct layout_watch *watch, struct fingerprint *fingerpr
     memcpy(fingerprint->bytes, bytes, sizeof bytes);
     if (has_changed) {
         watch->target->snapshot->layout_version++;
-        watch->unloaded_ns = clock_now_ns();
+        note_unloaded(watch, fingerprint);
     }
     return has_changed;
 }
 
 void layout_watch_prepare(struct layout_watch *watch)
 {
+    watch->prepared_ns = clock_now_ns();
+    watch->met_restless_file = false;
     /* Code that was swapped out before a sample and back in just after it would pass the later check. */
     if (layout_watch_is_restless(watch)) {
+        if (can_afford_mappings(watch, watch->read_ns, DOUBTFUL_TIME_PARTS))
+            read_mappings(watch);
         bool has_changed = false;
         TABLE_FOR_EACH (struct fingerprint, fingerprint, &watch->files)
             has_changed |= fingerprint->is_mapped && is_replaced(watch, fingerprint);
-        if (has_changed || can_afford_mappings(watch, watch->read_ns, DOUBTFUL_TIME_PARTS))
+        if (has_changed)
             read_mappings(watch);
     }
     watch->version = watch->target->snapshot->layout_version;
@@ -131,6 +151,7 @@ static enum doubt check_mapping(struct layout_watch *watch, const struct mapping
     const bool is_known = !is_replaced(watch, fingerprint) && fingerprint->look;
     fingerprint->look = watch->look;
     fingerprint->is_mapped = true;
+    watch->met_restless_file |= fingerprint->has_been_unloaded;
     return is_known ? DOUBT_NONE : DOUBT_UNKNOWN_FILE;
 }
 
@@ -165,8 +186,9 @@ static bool check_files(struct layout_watch *watch)
             (*thread)->has_moved ? check_stack(watch, &(*thread)->stack) : DOUBT_NONE;
         doubt = MAX(doubt, of_thread);
     }
-    if (doubt > DOUBT_ODD_WALK ||
-        (doubt == DOUBT_ODD_WALK && can_afford_mappings(watch, watch->doubted_ns, DOUBTFUL_TIME_PARTS))) {
+    const bool follows_odd_walks =
+        layout_watch_is_restless(watch) || can_afford_mappings(watch, watch->doubted_ns, DOUBTFUL_TIME_PARTS);
+    if (doubt >= (follows_odd_walks ? DOUBT_ODD_WALK : DOUBT_UNKNOWN_FILE)) {
         read_mappings(watch);
         watch->doubted_ns = watch->read_ns;
     } else if (can_afford_mappings(watch, watch->read_ns, ROUTINE_TIME_PARTS)) {

@@ -264,7 +264,8 @@ static bool list_children(struct sampled_process *process, pid_t tid)
 struct snapstack_error *sampled_process_sample(struct sampled_process *process)
 {
     bool is_certain = false;
-    for (int takes = 0; !is_certain && takes < MOST_TAKES; takes++)
+    for (int takes = 0; takes < MOST_TAKES && (!is_certain || layout_watch_was_slow(&process->layout));
+         takes++)
         TRY(take(process, &is_certain));
     for (size_t i = 0; i < process->threads.count; i++) {
         struct sampled_thread *sampled = &process->threads.items[i];
