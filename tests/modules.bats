@@ -209,3 +209,41 @@ build_loader() {
     holds '.threads[0].frames[2] | .module == "[jit]" and .function == null'
     [[ $(notes | grep -c 'perf-basic-prof') == 1 ]]
 }
+
+@test "a piece of code that is mapped again has its names, and lends none to its neighbours" {
+    build code_piece.c
+    park ./code_piece
+    read -r piece neighbour <"$OUTPUT"
+    contains "$(snapstack --address "$piece" "$PID")" copied
+    lacks "$(snapstack --address "$neighbour" "$PID")" copied
+}
+
+@test "cut and damaged executables and debug files end in a report, within a time and memory cap" {
+    build chain.c -gz
+    split_debug chain
+    objcopy --add-gnu-debuglink=chain.debug chain
+    park ./chain
+    take_core
+    end_targets
+    RANDOM=1
+    for file in chain chain.debug; do
+        cp "$file" sound
+        size=$(stat -c %s sound)
+        for round in {1..20}; do
+            cp sound "$file"
+            if ((round % 4 == 0)); then
+                truncate -s $((RANDOM % size)) "$file"
+            fi
+            # Headers are at both ends.
+            for place in $((RANDOM % 800)) $((RANDOM % size)) $((size - RANDOM % 2000)); do
+                printf '\377\377\177' | dd of="$file" bs=1 seek="$place" conv=notrunc status=none
+            done
+            ([[ -n ${SANITIZED-} ]] || ulimit -v 500000 -t 20 && report --no-group --core "$CORE")
+            grep -q '"pause"' report.json
+        done
+        cp sound "$file"
+    done
+    truncate -s 5000 chain
+    report --core "$CORE"
+    contains "$(notes)" "chain is cut short or damaged"
+}

@@ -2,7 +2,7 @@
 
 #include "base/number.h"
 
-#define MOST_UNITS 1000000
+#define LEAST_STORED_UNIT_BYTES 8
 /* A unit's header, and all of its first entry but a very long string in place. */
 #define UNIT_START_BYTES KIB
 
@@ -61,7 +61,8 @@ void debug_file_reach(struct debug_file *file, uint64_t offset)
         section_read_all(file->sections[DEBUG_ADDR]);
     }
     for (Dwarf_Off root, end; file->next_unit <= offset && file->next_unit != UINT64_MAX;) {
-        if (debug_file_unit_bounds(file, file->next_unit, &root, &end) && ++file->unit_count <= MOST_UNITS) {
+        if (debug_file_unit_bounds(file, file->next_unit, &root, &end) &&
+            ++file->unit_count <= file->sections[DEBUG_INFO]->stored_size / LEAST_STORED_UNIT_BYTES) {
             file->next_unit = end;
             continue;
         }

@@ -17,8 +17,6 @@
 
 struct debuginfod {
     debuginfod_client *client; /* NULL if there is none to be had */
-    __typeof__(debuginfod_end) *end;
-    __typeof__(debuginfod_find_debuginfo) *find[2]; /* by enum debuginfod_kind */
     uint64_t spent_ns;
     bool is_out_of_time;
 };
@@ -32,12 +30,17 @@ struct download {
     long done_bytes;
 };
 
-/* What the progress function needs is reached through the client, by a function that is found at run time. */
-static _Thread_local struct download *current_download;
-
-static int on_progress(__attribute__((unused)) debuginfod_client *client, long done_bytes, long total_bytes)
+static void *library_function(const char *name)
 {
-    struct download *download = current_download;
+    /* It is never unloaded, since libcurl's own libraries cannot be. */
+    void *library = dlopen(LIBRARY, RTLD_LAZY);
+    return library ? dlsym(library, name) : NULL;
+}
+#define LIBRARY_FUNCTION(name) ((__typeof__(name) *)library_function(#name))
+
+static int on_progress(debuginfod_client *client, long done_bytes, long total_bytes)
+{
+    struct download *download = LIBRARY_FUNCTION(debuginfod_get_user_data)(client);
     struct image_cache *cache = download->image->cache;
     const uint64_t now_ns = clock_now_ns();
     /* Without a total, the first number may merely count the waiting, which keeps it small. */
@@ -64,20 +67,14 @@ static void connect_client(struct debuginfod *debuginfod, struct image *image)
         image_note(image, "--debuginfod has no server to ask; set DEBUGINFOD_URLS");
         return;
     }
-    /* It is never unloaded, since libcurl's own libraries cannot be. */
-    void *library = dlopen(LIBRARY, RTLD_LAZY);
-    if (!library) {
+    /* This is the newest of the functions that we use. */
+    if (!LIBRARY_FUNCTION(debuginfod_get_user_data)) {
         image_note(image, "--debuginfod needs " LIBRARY "; install libdebuginfod1");
         return;
     }
-    __typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
-    __typeof__(debuginfod_set_progressfn) *set_progress = dlsym(library, "debuginfod_set_progressfn");
-    debuginfod->end = dlsym(library, "debuginfod_end");
-    debuginfod->find[DEBUGINFOD_EXECUTABLE] = dlsym(library, "debuginfod_find_executable");
-    debuginfod->find[DEBUGINFOD_DEBUG_FILE] = dlsym(library, "debuginfod_find_debuginfo");
-    debuginfod->client = begin();
+    debuginfod->client = LIBRARY_FUNCTION(debuginfod_begin)();
     if (debuginfod->client)
-        set_progress(debuginfod->client, on_progress);
+        LIBRARY_FUNCTION(debuginfod_set_progressfn)(debuginfod->client, on_progress);
 }
 
 static struct debuginfod *usable_debuginfod(struct image *image)
@@ -106,10 +103,12 @@ int debuginfod_fetch(struct image *image, enum debuginfod_kind kind, const char 
         .heard_ns = start_ns,
     };
     CLEANUP(freep) char *cached_path = NULL;
-    current_download = &download;
-    const int fd =
-        debuginfod->find[kind](debuginfod->client, (const unsigned char *)build_id, 0, &cached_path);
-    current_download = NULL;
+    LIBRARY_FUNCTION(debuginfod_set_user_data)(debuginfod->client, &download);
+    __typeof__(debuginfod_find_debuginfo) *find = kind == DEBUGINFOD_EXECUTABLE
+                                                      ? LIBRARY_FUNCTION(debuginfod_find_executable)
+                                                      : LIBRARY_FUNCTION(debuginfod_find_debuginfo);
+    const int fd = find(debuginfod->client, (const unsigned char *)build_id, 0, &cached_path);
+
     debuginfod->spent_ns += clock_now_ns() - start_ns;
     if (download.shown_ns)
         message_end_progress(options->messenger);
@@ -126,6 +125,6 @@ int debuginfod_fetch(struct image *image, enum debuginfod_kind kind, const char 
 void debuginfod_close(struct debuginfod *debuginfod)
 {
     if (debuginfod && debuginfod->client)
-        debuginfod->end(debuginfod->client);
+        LIBRARY_FUNCTION(debuginfod_end)(debuginfod->client);
     free(debuginfod);
 }

@@ -9,8 +9,10 @@
 #define MOST_NOTE_BYTES (4 * KIB)
 #define MOST_BUILD_ID_BYTES 64
 #define MOST_SECTION_BYTES (16 * GIB)
-/* The most that deflate can reach. Real debug sections stay under 50. */
-#define MOST_INFLATION 1032
+/* A compressed section may claim this much, and beyond it so many times its stored size. Real ones shrink to
+ * about a quarter. */
+#define FREE_INFLATION_BYTES (256 * MIB)
+#define MOST_INFLATION 64
 
 #define COMPRESSION_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 #define NOTE_GO_BUILD_ID 4
@@ -101,7 +103,7 @@ static void read_compression_header(struct elf_file *file, struct section *secti
     section->encoding = type == ELFCOMPRESS_ZLIB   ? SECTION_ZLIB
                         : type == COMPRESSION_ZSTD ? SECTION_ZSTD
                                                    : SECTION_DAMAGED;
-    if (!cursor_ok(&bytes) || section->size / MOST_INFLATION > section->stored_size + KIB)
+    if (!cursor_ok(&bytes) || section->size > FREE_INFLATION_BYTES + MOST_INFLATION * section->stored_size)
         section->encoding = SECTION_DAMAGED;
 }
 
@@ -110,23 +112,25 @@ static void check_section(struct elf_file *file, struct section *section)
     if (section->type == SHT_NOBITS || section->type == SHT_NULL)
         return;
     if (!range_contains(0, file->blob.size, section->offset, section->size)) {
-        file->is_cut = true;
+
         section->encoding = SECTION_DAMAGED;
     } else if ((section->flags & SHF_COMPRESSED) || strncmp(section->name, ".zdebug_", 8) == 0) {
         read_compression_header(file, section);
     }
     if (section->size > MOST_SECTION_BYTES)
         section->encoding = SECTION_DAMAGED;
-    if (section->encoding == SECTION_DAMAGED)
+    if (section->encoding == SECTION_DAMAGED) {
         section->size = 0;
+        file->is_damaged = true;
+    }
 }
 
 static void read_sections(struct elf_file *file, Elf *elf, const GElf_Ehdr *file_header)
 {
     GElf_Shdr header;
-    file->is_cut = !gelf_getshdr(elf_getscn(elf, file_header->e_shstrndx), &header) ||
-                   header.sh_size > MOST_SECTION_NAME_BYTES || (header.sh_flags & SHF_COMPRESSED);
-    if (file->is_cut || !VECTOR_RESERVE(&file->sections, file_header->e_shnum))
+    file->is_damaged = !gelf_getshdr(elf_getscn(elf, file_header->e_shstrndx), &header) ||
+                       header.sh_size > MOST_SECTION_NAME_BYTES || (header.sh_flags & SHF_COMPRESSED);
+    if (file->is_damaged || !VECTOR_RESERVE(&file->sections, file_header->e_shnum))
         return;
     for (size_t i = 0; i < file_header->e_shnum && gelf_getshdr(elf_getscn(elf, i), &header); i++) {
         const char *name = elf_strptr(elf, file_header->e_shstrndx, header.sh_name);

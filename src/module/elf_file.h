@@ -9,6 +9,8 @@
 #include "base/vector.h"
 #include "module/section.h"
 
+#define ELF_DAMAGE_NOTE "%s is cut short or damaged, so names and lines may be missing"
+
 struct segment {
     uint32_t type;
     uint32_t flags;
@@ -31,7 +33,7 @@ struct elf_file {
 
     VECTOR(struct segment) segments;
     VECTOR(struct section) sections;
-    bool is_cut; /* the section headers, or what they describe, lie past the end */
+    bool is_damaged; /* the section headers, or some of the sections, are lost */
 };
 
 /* Takes over the blob, which is of a descriptor or of bytes, even on failure. NULL if it is not ELF. */

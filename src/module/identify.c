@@ -25,6 +25,15 @@ bool identify_same_file(const struct mapping *left, const struct mapping *right)
            strcmp(left->name, right->name) == 0;
 }
 
+static bool is_mapped_from(const struct snapshot *snapshot, const struct mapping *known,
+                           const struct segment *segment, uint64_t bias)
+{
+    const uint64_t addr = bias + segment->addr;
+    const struct mapping *mapping = snapshot_find_mapping(snapshot, addr);
+    return mapping && identify_same_file(mapping, known) &&
+           mapping->offset + (addr - mapping->start) == segment->offset;
+}
+
 /* How well the mappings agree with the file's being loaded at bias. Negative if they rule it out. */
 static int score_bias(const struct snapshot *snapshot, const struct elf_file *file,
                       const struct mapping *known, uint64_t bias)
@@ -43,11 +52,19 @@ static int score_bias(const struct snapshot *snapshot, const struct elf_file *fi
         if ((segment->flags & PF_X) && !is_code && knows_flags &&
             mapping->end - addr > segment->file_size + snapshot->page_bytes)
             return -1; /* the whole file is mapped as data */
-        if (identify_same_file(mapping, known) &&
-            mapping->offset + (addr - mapping->start) == segment->offset)
+        if (is_mapped_from(snapshot, known, segment, bias))
             score += is_code == !!(segment->flags & PF_X) ? 3 : 2;
     }
     return score;
+}
+
+bool identify_is_whole(const struct snapshot *snapshot, const struct elf_file *file,
+                       const struct mapping *mapping, uint64_t bias)
+{
+    VECTOR_FOR_EACH (segment, &file->segments)
+        if (segment->type == PT_LOAD && is_mapped_from(snapshot, mapping, segment, bias))
+            return true;
+    return mapping_size(mapping) == 0;
 }
 
 static bool bias_from_auxv(const struct snapshot *snapshot, const struct elf_file *file, uint64_t *ret)
@@ -67,19 +84,24 @@ bool identify_bias(const struct snapshot *snapshot, const struct elf_file *file,
     const struct mapping *mapping = mapped->mapping;
     if (mapping_size(mapping) == 0)
         return bias_from_auxv(snapshot, file, ret);
-    int best_score = 0;
+    int best_score = -1;
     VECTOR_FOR_EACH (segment, &file->segments) {
-        /* The gaps that a loader leaves between segments keep the first one's offsets. */
         if (segment->type != PT_LOAD || mapping->offset + mapping_size(mapping) <= segment->offset)
             continue;
         const uint64_t bias = mapping->start - mapping->offset - (segment->addr - segment->offset);
-        const int score = file->type == ET_EXEC && bias != 0 ? -1 : score_bias(snapshot, file, mapping, bias);
+        int score = file->type == ET_EXEC && bias != 0 ? -1 : score_bias(snapshot, file, mapping, bias);
+        /* A piece of the code may be mapped again by itself, as V8 does with its built-in functions. */
+        if (score <= 0) {
+            const bool is_piece = (mapping->flags & MAPPING_EXEC) && (segment->flags & PF_X) &&
+                                  mapping->offset < segment->offset + segment->file_size;
+            score = is_piece ? 0 : -1;
+        }
         if (score > best_score) {
             best_score = score;
             *ret = bias;
         }
     }
-    return best_score > 0;
+    return best_score >= 0;
 }
 
 static bool has_same_header(const struct evidence *evidence, const struct elf_file *file)
@@ -265,10 +287,8 @@ static void find_file(struct evidence *evidence)
                                          "%s is unverified: it fits, but nothing proves that it is the "
                                          "build that ran",
                                          image->file_path));
-        else if (image->file->is_cut)
-            add_note(image,
-                     image_printf(image, "%s is cut short or damaged, so names and lines may be missing",
-                                  image->file_path));
+        else if (image->file->is_damaged)
+            add_note(image, image_printf(image, ELF_DAMAGE_NOTE, image->file_path));
         return;
     }
     use_memory(evidence);
@@ -280,9 +300,9 @@ static struct image *intern_image(struct image_cache *cache, const struct eviden
     const struct mapping *mapping = evidence->mapped->mapping;
     const char *build_id = evidence->headers ? evidence->headers->build_id : NULL;
     /* Where a core lacks the first page, that core is judged by itself. */
-    const uint64_t content = evidence->header.size
-                                 ? libdeflate_crc32(0, evidence->header.bytes, evidence->header.size)
-                                 : (uintptr_t)evidence->snapshot ^ (uint64_t)evidence->snapshot->pid << 40;
+    uint64_t content = (uintptr_t)evidence->snapshot ^ (uint64_t)evidence->snapshot->pid << 40;
+    if (evidence->header.size)
+        content = build_id ? 0 : libdeflate_crc32(0, evidence->header.bytes, evidence->header.size);
     CLEANUP(arena_free) struct arena scratch = {0};
     const char *key = arena_printf(&scratch, "%s %jx %jx %jx %s", mapping->name, (uintmax_t)mapping->device,
                                    (uintmax_t)mapping->inode, (uintmax_t)content, build_id ? build_id : "");

@@ -19,3 +19,7 @@ bool identify_same_file(const struct mapping *left, const struct mapping *right)
 /* Where the process has loaded a file, of which mapping is a part. False if the segments do not fit. */
 bool identify_bias(const struct snapshot *snapshot, const struct elf_file *file,
                    const struct mapped_file *mapped, uint64_t *ret);
+
+/* Whether the file was loaded there, as against having a piece from the middle of a segment mapped. */
+bool identify_is_whole(const struct snapshot *snapshot, const struct elf_file *file,
+                       const struct mapping *mapping, uint64_t bias);

@@ -101,6 +101,8 @@ struct debug_file *image_dwarf(struct image *image)
     if (!TAKE_AND_SET(image->tried_dwarf, true)) {
         const bool is_separate = !has_dwarf(image->file) && has_dwarf(separate_debug_file(image));
         debug_file_open(&image->dwarf, is_separate ? image->debug_file : image->file);
+        if (image->dwarf.dwarf)
+            search_remember_root(image);
     }
     return &image->dwarf;
 }

@@ -25,6 +25,7 @@ struct image {
     const char *file_path; /* where the file was found */
     bool is_on_host;       /* file_path is in our own root, not the target's */
     bool is_debug_file_on_host;
+    bool shares_our_root;
 
     /* Each of these is made on first use. */
     struct elf_file *debug_file, *mini_debug_file;

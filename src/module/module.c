@@ -13,7 +13,8 @@ struct module_map {
 
     /* For one layout_version. */
     uint64_t layout_version;
-    struct table owners; /* a module or NULL, by struct mapping_key */
+    struct table owners;      /* a module or NULL, by struct mapping_key */
+    struct table first_pages; /* where each file's is mapped, by its name; filled in when first needed */
     const struct module *executable;
     bool tried_executable;
 
@@ -30,6 +31,7 @@ struct map_entry {
 
 struct module_key {
     const struct image *image;
+    uint64_t start;
     uint64_t bias;
 };
 
@@ -56,13 +58,14 @@ void module_map_free(struct module_map *map)
             module->image->snapshot = NULL;
     table_free(&map->modules);
     table_free(&map->owners);
+    table_free(&map->first_pages);
     gdb_jit_free(&map->gdb_jit);
     free(map);
 }
 
 static const struct module *add_module(struct module_map *map, struct image *image, struct module_span span)
 {
-    const struct module_key key = {.image = image, .bias = span.bias};
+    const struct module_key key = {.image = image, .start = span.start, .bias = span.bias};
     bool is_new;
     struct map_entry *entry = table_intern(&map->modules, &key, sizeof key, sizeof *entry, &is_new);
     if (!entry)
@@ -111,6 +114,9 @@ static const struct module *load_module(struct module_map *map, const struct map
         uint64_t bias;
         if (!identify_bias(map->snapshot, image->file, mapped, &bias))
             return NULL;
+        if (!identify_is_whole(map->snapshot, image->file, mapping, bias))
+            return add_module(
+                map, image, (struct module_span){.start = mapping->start, .end = mapping->end, .bias = bias});
         return add_module(map, image, span_of_segments(image->file, bias, map->snapshot->page_bytes));
     }
     /* With neither the file nor its headers, offsets are a guess, and so is whether it was a module at all.
@@ -179,6 +185,29 @@ static uint64_t header_below(const struct snapshot *snapshot, const struct mappi
     return found ? found->start : 0;
 }
 
+static uint64_t header_anywhere(struct module_map *map, const struct mapping *mapping)
+{
+    if (table_count(&map->first_pages) == 0)
+        VECTOR_FOR_EACH (other, &map->snapshot->mappings) {
+            uint64_t *start = other->offset == 0 ? table_intern(&map->first_pages, other->name,
+                                                                strlen(other->name) + 1, sizeof *start, NULL)
+                                                 : NULL;
+            if (start && !*start)
+                *start = other->start;
+        }
+    const uint64_t *start = table_find(&map->first_pages, mapping->name, strlen(mapping->name) + 1);
+    const struct mapping *first = start ? snapshot_find_mapping(map->snapshot, *start) : NULL;
+    return first && identify_same_file(first, mapping) ? *start : 0;
+}
+
+static uint64_t find_header(struct module_map *map, const struct mapping *mapping)
+{
+    uint64_t addr = header_below(map->snapshot, mapping, mapping->start - mapping->offset);
+    if (!addr)
+        addr = header_below(map->snapshot, mapping, mapping->start);
+    return addr ? addr : header_anywhere(map, mapping);
+}
+
 static bool holds_entry_point(const struct snapshot *snapshot, const struct mapping *mapping)
 {
     const struct mapping *entry = snapshot_find_mapping(snapshot, snapshot_auxv(snapshot, AT_ENTRY));
@@ -194,13 +223,12 @@ static const struct module *module_of_file(struct module_map *map, const struct 
     bool is_new;
     const struct module **owner = table_intern(&map->owners, &key, sizeof key, sizeof *owner, &is_new);
     if (owner && is_new) {
-        struct mapped_file mapped = {
+        const struct mapped_file mapped = {
             .mapping = mapping,
-            .header_addr = header_below(snapshot, mapping, mapping->start - mapping->offset),
+            .header_addr = find_header(map, mapping),
             .is_executable = holds_entry_point(snapshot, mapping),
         };
-        if (!mapped.header_addr)
-            mapped.header_addr = header_below(snapshot, mapping, mapping->start);
+
         *owner = load_module(map, &mapped);
     }
     return owner ? *owner : NULL;
@@ -227,8 +255,9 @@ static const struct module *unnamed_executable(struct module_map *map)
 
 static const struct segment *segment_at(const struct module *module, uint64_t addr)
 {
-    return module && module->image->file ? elf_file_load_at(module->image->file, addr - module->span.bias)
-                                         : NULL;
+    if (!module || !module->image->file || addr < module->span.start || addr >= module->span.end)
+        return NULL;
+    return elf_file_load_at(module->image->file, addr - module->span.bias);
 }
 
 /* A segment need not be mapped from its file: .bss never is, and programs move their code to huge pages. */
@@ -291,6 +320,7 @@ static void follow_layout(struct module_map *map)
         return;
     map->layout_version = map->snapshot->layout_version;
     table_free(&map->owners);
+    table_free(&map->first_pages);
     map->executable = NULL;
     map->tried_executable = map->checked_code_stamp = false;
 }

@@ -16,7 +16,7 @@ struct module_options {
     const struct messenger *messenger;
 };
 
-/* Opened files, shared by all processes of a report. It keeps no descriptor for each. */
+/* Opened files, shared by all processes of a report. Only the first few keep a descriptor. */
 struct image_cache;
 /* What the options point to must outlive it. NULL when memory runs out. */
 struct image_cache *image_cache_new(const struct module_options *options);

@@ -29,36 +29,26 @@ static int open_in_sysroot(const char *sysroot, const char *path)
     return root_fd < 0 ? -1 : file_open_in_root(root_fd, path);
 }
 
-/* Whether the image's file is also at its path in our own root, which is then as good as the target's. */
-static bool shares_our_root(const struct image *image)
+void search_remember_root(struct image *image)
 {
-    struct stat status;
-    return image->file && image->file_path && stat(image->file_path, &status) == 0 &&
-           status.st_ino == image->file->blob.inode;
-}
-
-static bool has_lost_root(struct reader *reader)
-{
-    const int saved = errno;
-
-    /* The root is there if it is refused for not being a regular file. */
-    const bool is_lost = reader->ops->open_path(reader, "/") < 0 && errno != ENXIO;
-    errno = saved;
-    return is_lost;
+    if (!image->snapshot)
+        return;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/root", image->snapshot->pid);
+    struct stat ours, theirs;
+    image->shares_our_root = image->snapshot->origin != SNAPSHOT_LIVE ||
+                             (stat("/", &ours) == 0 && stat(path, &theirs) == 0 &&
+                              ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino);
 }
 
 static int open_in_target(const struct image *image, const char *path)
 {
     struct reader *reader = image->snapshot ? image->snapshot->reader : NULL;
-    if (reader && reader->ops->open_path) {
-        const int fd = reader->ops->open_path(reader, path);
-        if (fd >= 0 || !has_lost_root(reader))
-            return fd;
-    } else if (reader) {
-        return image->cache->options.sysroot ? -1 : file_open_regular(AT_FDCWD, path);
-    }
-    /* The process is gone, as at the end of a profile. */
-    return !image->cache->options.sysroot && shares_our_root(image) ? file_open_regular(AT_FDCWD, path) : -1;
+    if (reader && reader->ops->open_path)
+        return reader->ops->open_path(reader, path);
+    /* Without a reader the process is gone, as at the end of a profile. */
+    const bool is_ours = !image->cache->options.sysroot && (reader || image->shares_our_root);
+    return is_ours ? file_open_regular(AT_FDCWD, path) : -1;
 }
 
 static struct elf_file *open_elf(int fd)
@@ -238,6 +228,8 @@ struct elf_file *search_debug_file(struct image *image)
                    "%s is damaged or of another build, and was not used; %s needs the debug file %s %s",
                    search.refused_path, image->info.path,
                    build_id ? "with build ID" : "that it was linked to,", build_id ? build_id : link.name);
+    if (search.found && search.found->is_damaged)
+        image_note(image, ELF_DAMAGE_NOTE, search.found_path);
     image->info.debug_path = search.found_path;
     image->is_debug_file_on_host = search.found_root == SEARCH_HOST;
     return search.found;

@@ -13,6 +13,9 @@ enum search_root {
     SEARCH_HOST,   /* for paths that the user gave */
 };
 
+/* Lets the target's root be searched after the process has gone, if it is the same as ours. */
+void search_remember_root(struct image *image);
+
 /* The ELF file at a path, or NULL with errno set: ENOEXEC if what is there is something else. */
 struct elf_file *search_open(const struct image *image, enum search_root root, const char *path);
 

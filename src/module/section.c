@@ -8,14 +8,15 @@
 
 #define CHUNK_BYTES (4 * KIB)
 #define MOST_STRING_BYTES MIB
+#define MOST_BYTES_AT_ONCE GIB /* a sparse file can claim any size */
 
 /* A stored block, the longest piece that libdeflate writes whole or not at all, and room for its overruns. */
 #define DEFLATE_SLACK_BYTES (66 * KIB)
 
 static bool load_chunks(struct section *section, uint64_t offset, uint64_t size)
 {
-    if (section->is_whole)
-        return true;
+    if (section->is_whole || size > MOST_BYTES_AT_ONCE)
+        return section->is_whole;
     if (!section->has_chunk && !(section->has_chunk = calloc(section->size / CHUNK_BYTES + 1, sizeof(bool))))
         return false;
     const uint64_t end = align_up(offset + size, CHUNK_BYTES) / CHUNK_BYTES;

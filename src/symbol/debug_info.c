@@ -159,13 +159,14 @@ void debug_info_plan(struct debug_info *info, struct debug_query *queries, size_
 
 /* The lines of code that the linker dropped start at address 0, and libdw would mix them with those of the
  * code that is really there. So they are sent far away before it reads them. */
-static void banish_dropped_lines(struct cursor program)
+static void banish_dropped_lines(struct cursor program, uint8_t addr_bytes)
 {
-    static const uint8_t set_address_0[] = {0, 9, DW_LNE_set_address, 0, 0, 0, 0, 0, 0, 0, 0};
-    for (uint8_t *found; (found = memmem(cursor_here(&program), cursor_left(&program), set_address_0,
-                                         sizeof set_address_0));) {
-        found[sizeof set_address_0 - 1] = 0xf0;
-        cursor_seek(&program, (uint64_t)(found - program.bytes) + sizeof set_address_0);
+    const uint8_t set_address_0[3 + 8] = {0, 1 + addr_bytes, DW_LNE_set_address};
+    const size_t size = 3 + (size_t)addr_bytes;
+    for (uint8_t *found;
+         (found = memmem(cursor_here(&program), cursor_left(&program), set_address_0, size));) {
+        found[size - 1] = 0xf0;
+        cursor_seek(&program, (uint64_t)(found - program.bytes) + size);
     }
 }
 
@@ -190,7 +191,7 @@ static bool open_unit(struct debug_info *info, uint64_t offset, struct unit *uni
         return true;
     const struct cursor program =
         section_read_table(file->sections[DEBUG_LINE], debug_entry_number(&unit->root, DW_AT_stmt_list));
-    banish_dropped_lines(program);
+    banish_dropped_lines(program, file->elf->word_bytes);
     /* libdw keeps up to a hundred bytes for each byte of it. */
     if (program.size > MOST_LINE_PROGRAM_BYTES || !debug_spend(info, program.size) ||
         dwarf_getsrcfiles(&unit->root, &unit->files, NULL) != 0)

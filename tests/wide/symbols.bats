@@ -108,14 +108,26 @@ make_root() {
     has_chain_source
 }
 
-# agrees_with_gdb: the frames of PID have the addresses that gdb gives, and a name wherever gdb has one.
+# agrees_with_gdb: the frames of PID, inlined ones too, have the addresses that gdb gives, and a name wherever
+# gdb has one. Left out are the frames that gdb infers for tail calls, which are not on the stack.
 agrees_with_gdb() {
     report "$PID"
     holds '.threads | all(.end == "complete")'
-    gdb -nx -batch -iex 'set auto-load off' -p "$PID" -ex 'set print frame-info location-and-address' \
-        -ex 'set backtrace past-main' -ex 'thread apply all bt -frame-arguments none' 2>/dev/null |
-        sed -nE 's/^#[0-9]+ +0x0*([0-9a-f]+) in (\?\?)?.*/0x\1 \2/p' | sort -u >theirs
-    query '.threads[].frames[] | "\(.pc) \(if .function then "" else "??" end)"' | sort -u >ours
+    cat >frames.gdb <<'EOF'
+set backtrace past-main
+python
+for thread in sorted(gdb.selected_inferior().threads(), key=lambda thread: thread.ptid):
+    thread.switch()
+    frame = gdb.newest_frame()
+    while frame:
+        if frame.type() != gdb.TAILCALL_FRAME:
+            print("frame", thread.ptid[1], hex(frame.pc()), "named" if frame.name() else "unnamed")
+        frame = frame.older()
+end
+EOF
+    gdb -nx -batch -iex 'set auto-load off' -p "$PID" -x frames.gdb 2>/dev/null | grep '^frame ' | sort -s -k 2,2 >theirs
+    query '.threads[] | .tid as $tid | .frames[] | "frame \($tid) \(.pc) \(if .function then "" else "un" end)named"' |
+        sort -s -k 2,2 >ours
     (($(wc -l <theirs) > 3))
     diff theirs ours
 }
