@@ -59,6 +59,14 @@ is_between_samples() {
     between 20 "$(samples ';main;park;')" 20
 }
 
+@test "a thread that has not run costs one system call a round" {
+    [[ -z ${SANITIZED-} ]] || skip "LeakSanitizer does not work under strace"
+    park pool 100 5
+    strace -f -o short.txt "$SNAPSTACK" --profile --rate 500 --count 5 -o folded.txt "$PID"
+    strace -f -o long.txt "$SNAPSTACK" --profile --rate 500 --count 25 -o folded.txt "$PID"
+    between 101 $((($(wc -l <long.txt) - $(wc -l <short.txt)) / 20)) 130
+}
+
 @test "several processes make one profile, and one that is missing does not spoil it" {
     park chain
     local first=$PID
@@ -141,11 +149,13 @@ is_between_samples() {
 @test "a library replaced at the same address, path and inode is named as it was at each sample" {
     OUT=first.so build profiled_plugin.c -shared -fPIC -DINNER=first_inner
     OUT=other.so build profiled_plugin.c -shared -fPIC -DINNER=other_inner
-    profile --rate 1000 -- profiled swap first.so other.so
-    seen 'load_first;run_plugin;plugin_entry;first_inner;burn'
-    seen 'load_second;run_plugin;plugin_entry;other_inner;burn'
-    never_seen 'load_first.*other_inner'
-    never_seen 'load_second.*first_inner'
+    local mode
+    for mode in wall cpu; do
+        profile --mode "$mode" --rate 1000 -- profiled swap first.so other.so
+        seen 'load_first;run_plugin;plugin_entry;first_inner;burn'
+        seen 'load_second;run_plugin;plugin_entry;other_inner;burn'
+        never_seen 'load_first.*other_inner|load_second.*first_inner'
+    done
 }
 
 @test "a process is followed through execve" {

@@ -194,7 +194,7 @@ static void blink(void)
 static void run_plugin(const char *source, long cpu_us)
 {
     static char image[1 << 20];
-    const int from = open(source, O_RDONLY), to = open("loaded.so", O_WRONLY | O_CREAT | O_TRUNC, 0700);
+    const int from = open(source, O_RDONLY), to = open("loaded.so", O_WRONLY | O_CREAT, 0700);
     const ssize_t size = read(from, image, sizeof image);
     if (size <= 0 || write(to, image, (size_t)size) != size || close(from) != 0 || close(to) != 0)
         abort();

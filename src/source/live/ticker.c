@@ -12,7 +12,7 @@
 #define QUIET_PERIODS 200
 /* A new period after about so many ticks keeps work from falling into step with them. Setting one starts the
  * count anew, at a time of our choosing, so it is not done for each. */
-#define TICKS_PER_PERIOD 32
+#define TICKS_PER_PERIOD 16
 
 void ticker_set_period(struct tickers *tickers, uint64_t period_ns)
 {
