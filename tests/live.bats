@@ -184,3 +184,15 @@ is_traced() {
         contains "$output" "kernel frames are left out"
     fi
 }
+
+@test "a profile sees one of many idle threads move" {
+    build late_riser.c
+    park ./late_riser 200
+    snapstack --profile --rate 200 --count 200 --format folded "$PID" >profile &
+    sleep 0.4
+    kill -USR1 "$PID"
+    wait $!
+    # Under load the signal may come before the first sample, but not after the last.
+    grep -q 'riser;after_waking' profile
+    [[ $(awk '/riser;(before|after)_waking/ { samples += $NF } END { print (samples >= 195) }' profile) == 1 ]]
+}

@@ -3,6 +3,7 @@
 
 #include "source/live/live.h"
 #include "source/live/process.h"
+#include "source/live/quiet.h"
 #include "source/live/sampler.h"
 #include "source/live/stall.h"
 #include "source/live/task.h"
@@ -25,6 +26,8 @@ struct thread_capture {
     bool is_pending; /* it was found running, and has yet to be taken */
     bool is_parked;  /* it was blocked when taken, and is still there for as long as runs stays the same */
     uint64_t runs;
+    uint64_t moved_ns; /* when a refresh last found that it had run; 0 if none has */
+    bool is_quiet;
     int errnum; /* of a failure to read it that was not its exit */
 
     /* What walks have lacked. Later copies hold it from the start. */
@@ -51,6 +54,7 @@ struct capture {
     int fd_limit; /* descriptors from here up are left to the rest of the program */
     struct table mapping_names;
     struct descriptor_cache *descriptors;
+    struct quiet_watch quiet;
     struct stall_record stalls;
     struct sampler_pool samplers;
     struct tickers tickers;
@@ -68,5 +72,8 @@ static inline struct thread_capture *capture_of(const struct thread *thread)
 /* Closes the thread's files, unless they will be needed again soon and there is room for them. */
 static inline void capture_put_away(const struct capture *capture, const struct thread *thread)
 {
-    task_close(&capture_of(thread)->task, capture->options.repeated ? capture->fd_limit : 0);
+    struct thread_capture *own = capture_of(thread);
+    /* The last of the room is for threads that move. */
+    const int limit = capture->fd_limit - (own->moved_ns ? 0 : capture->fd_limit / 8);
+    task_close(&own->task, capture->options.repeated ? limit : 0);
 }

@@ -28,8 +28,8 @@ enum live_status {
 enum live_status live_check(struct snapshot *snapshot);
 
 /* Brings the snapshot up to now. Threads that have gone are freed and new ones added. One that has not run
- * costs one small read and keeps its stack; the others are taken again, with has_moved set. The mappings are
- * read again if a stack lies outside them. */
+ * costs one small read at most and keeps its stack; the others are taken again, with has_moved set. The
+ * mappings are read again if a stack lies outside them. */
 struct snapstack_error *live_refresh(struct snapshot *snapshot, enum live_status *status);
 
 /* With running_only, lets live_refresh give a thread as it was on a CPU at some time since the refresh

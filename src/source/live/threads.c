@@ -19,6 +19,7 @@ struct snapstack_error *threads_add(struct capture *capture, pid_t tid)
         return error_no_memory();
     own->task = task_named(capture->process.tasks_fd, tid);
     own->is_new = true;
+    capture->quiet.cpu_time_ns = 0;
     thread->source_data = TAKE(own);
     return NULL;
 }
@@ -89,12 +90,6 @@ static void take_if_blocked(const struct capture *capture, struct thread *thread
     if (TAKE_AND_SET(own->is_new, false))
         task_close_all_but(&own->task, TASK_SCHEDSTAT);
     capture_put_away(capture, thread);
-}
-
-static void visit(const struct capture *capture, struct thread *thread)
-{
-    survey(capture, thread);
-    take_if_blocked(capture, thread);
 }
 
 struct pass {
@@ -185,6 +180,22 @@ struct snapstack_error *threads_take_first(struct capture *capture)
     return complete(capture, &hunt);
 }
 
+static struct snapstack_error *take_if_moved(struct hunt *hunt, struct thread *thread)
+{
+    struct capture *capture = hunt->capture;
+    if (blocked_is_unmoved(capture, thread)) {
+        capture_put_away(capture, thread);
+        return NULL;
+    }
+    if (capture_of(thread)->is_quiet)
+        quiet_disturbed(&capture->quiet);
+    capture_of(thread)->moved_ns = clock_now_ns();
+    survey(capture, thread);
+take_if_blocked(capture, thread);
+ticker_take(capture, thread);
+    return add_if_pending(hunt, thread);
+}
+
 static size_t count_living(const struct snapshot *snapshot)
 {
     size_t count = 0;
@@ -197,25 +208,19 @@ struct snapstack_error *threads_take_again(struct capture *capture)
 {
     struct snapshot *snapshot = capture->snapshot;
     CLEANUP(running_free) struct hunt hunt = {.capture = capture};
+    const bool is_quiet = quiet_holds(capture);
     VECTOR_FOR_EACH (thread, &snapshot->threads) {
-        (*thread)->has_moved = !blocked_is_unmoved(capture, *thread);
-        if ((*thread)->has_moved) {
-            visit(capture, *thread);
-            ticker_take(capture, *thread);
-        } else {
-            capture_put_away(capture, *thread);
-        }
-        TRY(add_if_pending(&hunt, *thread));
+        (*thread)->has_moved = false;
+        if (!is_quiet || !capture_of(*thread)->is_quiet)
+            TRY(take_if_moved(&hunt, *thread));
     }
     /* If there are as many as we know to be alive, there is no other. */
     snapshot->usage.thread_count = process_count_threads(&capture->process);
     if (!capture->options.one_thread && snapshot->usage.thread_count != count_living(snapshot)) {
         TRY(threads_add_new(capture));
-        VECTOR_FOR_EACH (thread, &snapshot->threads) {
+        VECTOR_FOR_EACH (thread, &snapshot->threads)
             if (capture_of(*thread)->is_new)
-                visit(capture, *thread);
-            TRY(add_if_pending(&hunt, *thread));
-        }
+                TRY(take_if_moved(&hunt, *thread));
     }
     return complete(capture, &hunt);
 }
