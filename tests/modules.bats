@@ -213,7 +213,7 @@ build_loader() {
 @test "a piece of code that is mapped again has its names, and lends none to its neighbours" {
     build code_piece.c
     park ./code_piece
-    read -r piece neighbour <"$OUTPUT"
+    read -r piece neighbour <"${OUTPUT:?}"
     contains "$(snapstack --address "$piece" "$PID")" copied
     lacks "$(snapstack --address "$neighbour" "$PID")" copied
 }

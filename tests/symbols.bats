@@ -228,8 +228,8 @@ serve() {
         skip "needs libdebuginfod"
     build debug_server.c
     start ./debug_server "$@"
-    SERVER_LOG=$OUTPUT
-    DEBUGINFOD_URLS=http://127.0.0.1:$(cut -d ' ' -f 2 "$OUTPUT")
+    SERVER_LOG=${OUTPUT:?}
+    DEBUGINFOD_URLS=http://127.0.0.1:$(cut -d ' ' -f 2 "${OUTPUT:?}")
     export DEBUGINFOD_URLS DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
 }
 

@@ -34,7 +34,7 @@ static bool search_section(struct image *image, struct section *section, uint64_
             continue;
         const struct cursor table = cursor_over(bytes.bytes + offset, bytes.size - offset);
         if (pclntab_open(table, text_start, &image->go_table)) {
-            image->go_bytes = table;
+
             use_module_data(image, section->addr + offset);
             return true;
         }

@@ -19,91 +19,6 @@ struct evidence {
     int open_errno;           /* why the file at the mapped path could not be had */
 };
 
-bool identify_same_file(const struct mapping *left, const struct mapping *right)
-{
-    return left->inode == right->inode && left->device == right->device &&
-           strcmp(left->name, right->name) == 0;
-}
-
-static bool is_mapped_from(const struct snapshot *snapshot, const struct mapping *known,
-                           const struct segment *segment, uint64_t bias)
-{
-    const uint64_t addr = bias + segment->addr;
-    const struct mapping *mapping = snapshot_find_mapping(snapshot, addr);
-    return mapping && identify_same_file(mapping, known) &&
-           mapping->offset + (addr - mapping->start) == segment->offset;
-}
-
-/* How well the mappings agree with the file's being loaded at bias. Negative if they rule it out. */
-static int score_bias(const struct snapshot *snapshot, const struct elf_file *file,
-                      const struct mapping *known, uint64_t bias)
-{
-    int score = 0;
-    VECTOR_FOR_EACH (segment, &file->segments) {
-        if (segment->type != PT_LOAD || segment->file_size == 0)
-            continue;
-        const uint64_t addr = bias + segment->addr;
-        const struct mapping *mapping = snapshot_find_mapping(snapshot, addr);
-        if (!mapping)
-            continue;
-        /* gcore leaves out the segments that it does not dump, and their permissions with them. */
-        const bool knows_flags = snapshot->origin == SNAPSHOT_LIVE || mapping->dumped_bytes > 0;
-        const bool is_code = mapping->flags & MAPPING_EXEC;
-        if ((segment->flags & PF_X) && !is_code && knows_flags &&
-            mapping->end - addr > segment->file_size + snapshot->page_bytes)
-            return -1; /* the whole file is mapped as data */
-        if (is_mapped_from(snapshot, known, segment, bias))
-            score += is_code == !!(segment->flags & PF_X) ? 3 : 2;
-    }
-    return score;
-}
-
-bool identify_is_whole(const struct snapshot *snapshot, const struct elf_file *file,
-                       const struct mapping *mapping, uint64_t bias)
-{
-    VECTOR_FOR_EACH (segment, &file->segments)
-        if (segment->type == PT_LOAD && is_mapped_from(snapshot, mapping, segment, bias))
-            return true;
-    return mapping_size(mapping) == 0;
-}
-
-static bool bias_from_auxv(const struct snapshot *snapshot, const struct elf_file *file, uint64_t *ret)
-{
-    const uint64_t bias = snapshot_auxv(snapshot, AT_ENTRY) - file->entry;
-    if (bias % (4 * KIB) != 0 || (file->type == ET_EXEC && bias != 0) ||
-        snapshot_auxv(snapshot, AT_PHNUM) != file->segments.count)
-        return false;
-    *ret = bias;
-    return true;
-}
-
-/* Segments can share a page of the file, so one mapping alone may fit several. */
-bool identify_bias(const struct snapshot *snapshot, const struct elf_file *file,
-                   const struct mapped_file *mapped, uint64_t *ret)
-{
-    const struct mapping *mapping = mapped->mapping;
-    if (mapping_size(mapping) == 0)
-        return bias_from_auxv(snapshot, file, ret);
-    int best_score = -1;
-    VECTOR_FOR_EACH (segment, &file->segments) {
-        if (segment->type != PT_LOAD || mapping->offset + mapping_size(mapping) <= segment->offset)
-            continue;
-        const uint64_t bias = mapping->start - mapping->offset - (segment->addr - segment->offset);
-        int score = file->type == ET_EXEC && bias != 0 ? -1 : score_bias(snapshot, file, mapping, bias);
-        /* A piece of the code may be mapped again by itself, as V8 does with its built-in functions. */
-        if (score <= 0) {
-            const bool is_piece = (mapping->flags & MAPPING_EXEC) && (segment->flags & PF_X) &&
-                                  mapping->offset < segment->offset + segment->file_size;
-            score = is_piece ? 0 : -1;
-        }
-        if (score > best_score) {
-            best_score = score;
-            *ret = bias;
-        }
-    }
-    return best_score >= 0;
-}
-
 static bool has_same_header(const struct evidence *evidence, const struct elf_file *file)
 {
     const struct segment *first = elf_file_segment(file, PT_LOAD);
@@ -111,28 +26,6 @@ static bool has_same_header(const struct evidence *evidence, const struct elf_fi
     uint8_t bytes[HEADER_BYTES];
     return size && blob_read(&file->blob, bytes, size, 0) == size &&
            memcmp(bytes, evidence->header.bytes, size) == 0;
-}
-
-/* Whether every segment is mapped, and no mapping of the file goes on beyond them. */
-static bool fits_mappings(const struct evidence *evidence, const struct elf_file *file)
-{
-    const struct snapshot *snapshot = evidence->snapshot;
-    const struct mapping *known = evidence->mapped->mapping;
-    uint64_t bias, auxv_bias;
-    if (!identify_bias(snapshot, file, evidence->mapped, &bias))
-        return false;
-    if (evidence->mapped->is_executable && !(bias_from_auxv(snapshot, file, &auxv_bias) && auxv_bias == bias))
-        return false;
-    VECTOR_FOR_EACH (segment, &file->segments) {
-        if (segment->type != PT_LOAD || !(segment->flags & PF_X) || mapping_size(known) == 0)
-            continue;
-        const uint64_t end = bias + segment->addr + segment->file_size;
-        const struct mapping *last = snapshot_find_mapping(snapshot, end - 1);
-        if (!last || ((last->flags & MAPPING_EXEC) && identify_same_file(last, known) &&
-                      last->end - end >= snapshot->page_bytes))
-            return false;
-    }
-    return true;
 }
 
 /* MODULE_MISSING if it is another file. */
@@ -146,16 +39,16 @@ static enum module_state judge(const struct evidence *evidence, const struct elf
         return MODULE_MISSING;
     if (build_id)
         return file->build_id && strcmp(build_id, file->build_id) == 0 ? MODULE_VERIFIED : MODULE_MISSING;
+    if (evidence->header.size && !has_same_header(evidence, file))
+        return MODULE_MISSING;
     if (mapping->inode && mapping->inode == file->blob.inode && !(mapping->flags & MAPPING_DELETED))
         return MODULE_VERIFIED;
     /* What is now at the path of a deleted file is another, however alike they begin. */
     if ((mapping->flags & MAPPING_DELETED) && !is_given)
         return MODULE_MISSING;
-    if (evidence->header.size) {
-        const enum module_state if_same = mapping->inode ? MODULE_UNVERIFIED : MODULE_VERIFIED;
-        return has_same_header(evidence, file) ? if_same : MODULE_MISSING;
-    }
-    return fits_mappings(evidence, file) ? MODULE_UNVERIFIED : MODULE_MISSING;
+    if (evidence->header.size)
+        return mapping->inode ? MODULE_UNVERIFIED : MODULE_VERIFIED;
+    return placement_fits(evidence->snapshot, file, evidence->mapped) ? MODULE_UNVERIFIED : MODULE_MISSING;
 }
 
 static void take_file(struct image *image, struct elf_file *file, enum module_state state, const char *path,
@@ -265,8 +158,12 @@ static void use_memory(struct evidence *evidence)
     uint64_t bias;
     image->file = TAKE(evidence->headers);
     image->file_path = image->info.path;
-    if (image->file && identify_bias(evidence->snapshot, image->file, evidence->mapped, &bias) &&
-        memory_file_copy_tables(image->file, evidence->snapshot, bias))
+    if (!image->file || !placement_bias(evidence->snapshot, image->file, evidence->mapped, &bias))
+        return;
+    const struct segment *first = elf_file_segment(image->file, PT_LOAD);
+    if (first && !placement_is_whole(evidence->snapshot, image->file, evidence->mapped->mapping, bias))
+        bias = evidence->mapped->header_addr - (first->addr - first->offset);
+    if (memory_file_copy_tables(image->file, evidence->snapshot, bias))
         image->info.state = MODULE_IN_MEMORY;
 }
 

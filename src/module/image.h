@@ -33,7 +33,7 @@ struct image {
     struct debug_file dwarf;
     struct symtab symtab;
     struct pclntab go_table;
-    struct cursor go_bytes;
+
     bool has_go_table;
     bool tried_debug_file, tried_eh_frame, tried_dwarf, tried_symtab, tried_go_table;
 };

@@ -3,9 +3,6 @@
 #include "module/gdb_jit.h"
 #include "module/identify.h"
 
-/* How many mappings away the other parts of a module are looked for. */
-#define NEIGHBOUR_COUNT 8
-
 struct module_map {
     struct image_cache *cache;
     struct snapshot *snapshot;
@@ -53,9 +50,9 @@ void module_map_free(struct module_map *map)
 {
     if (!map)
         return;
-    TABLE_FOR_EACH (struct module, module, &map->modules)
-        if (module->image->snapshot == map->snapshot)
-            module->image->snapshot = NULL;
+    TABLE_FOR_EACH (struct map_entry, entry, &map->modules)
+        if (entry->module.image->snapshot == map->snapshot)
+            entry->module.image->snapshot = NULL;
     table_free(&map->modules);
     table_free(&map->owners);
     table_free(&map->first_pages);
@@ -112,15 +109,14 @@ static const struct module *load_module(struct module_map *map, const struct map
         return NULL;
     if (image->file) {
         uint64_t bias;
-        if (!identify_bias(map->snapshot, image->file, mapped, &bias))
+        if (!placement_bias(map->snapshot, image->file, mapped, &bias))
             return NULL;
-        if (!identify_is_whole(map->snapshot, image->file, mapping, bias))
+        if (!placement_is_whole(map->snapshot, image->file, mapping, bias))
             return add_module(
                 map, image, (struct module_span){.start = mapping->start, .end = mapping->end, .bias = bias});
         return add_module(map, image, span_of_segments(image->file, bias, map->snapshot->page_bytes));
     }
-    /* With neither the file nor its headers, offsets are a guess, and so is whether it was a module at all.
-     */
+    /* Without the file or its headers, offsets are a guess, as is whether it was a module at all. */
     if (map->snapshot->origin == SNAPSHOT_LIVE ||
         !((mapping->flags & MAPPING_EXEC) || mapped->is_executable || strstr(mapping->name, ".so")))
         return NULL;
@@ -128,96 +124,11 @@ static const struct module *load_module(struct module_map *map, const struct map
     return add_module(map, image, (struct module_span){.start = base, .end = mapping->end, .bias = base});
 }
 
-/* Memory that is shared or made of huge pages has a path, but is no file. */
-static bool may_be_elf(const struct mapping *mapping)
-{
-    static const char *const prefixes[] = {"/dev/zero", "/anon_hugepage", "/SYSV"};
-    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++)
-        if (strncmp(mapping->name, prefixes[i], strlen(prefixes[i])) == 0)
-            return false;
-    return mapping_has_file(mapping) || strcmp(mapping->name, "[vdso]") == 0;
-}
-
-/* A core may not tell which mappings are code. */
-static bool may_start_module(const struct mapping *mapping)
-{
-    return may_be_elf(mapping) && ((mapping->flags & MAPPING_EXEC) || mapping->offset == 0);
-}
-
-/* The mappings around one, as indexes [*first, *end). */
-static void neighbourhood(const struct snapshot *snapshot, uint64_t addr, size_t *first, size_t *end)
-{
-    const size_t index = snapshot_mapping_index(snapshot, addr);
-    *first = index - MIN(index, NEIGHBOUR_COUNT);
-    *end = MIN(index + NEIGHBOUR_COUNT + 1, snapshot->mappings.count);
-}
-
-/* Looking into a data file would cost the target a page fault, or worse if it is a device. */
-static bool is_near_code(const struct snapshot *snapshot, const struct mapping *mapping)
-{
-    size_t first, end;
-    neighbourhood(snapshot, mapping->start, &first, &end);
-    if ((mapping->flags & (MAPPING_SHARED | MAPPING_EXEC)) == MAPPING_SHARED)
-        return false;
-    for (size_t i = first; i < end; i++) {
-        const struct mapping *other = &snapshot->mappings.items[i];
-        const bool is_stand_in = !may_be_elf(other) || (other->flags & MAPPING_DELETED);
-        if ((other->flags & MAPPING_EXEC) && (is_stand_in || identify_same_file(other, mapping)))
-            return true;
-    }
-    return false;
-}
-
-/* The start of the nearest mapping at or below addr that has the file's first page; or 0. In a small file
- * every mapping has it, but a core holds it only for the lowest, and relocations change the highest. */
-static uint64_t header_below(const struct snapshot *snapshot, const struct mapping *mapping, uint64_t addr)
-{
-    size_t first, end;
-    neighbourhood(snapshot, addr, &first, &end);
-    const struct mapping *found = NULL;
-    for (size_t i = end; i-- > first;) {
-        const struct mapping *other = &snapshot->mappings.items[i];
-        const bool has_header =
-            other->start <= addr && other->offset == 0 && identify_same_file(other, mapping);
-        if (has_header && (!found || other->end == found->start))
-            found = other;
-    }
-    return found ? found->start : 0;
-}
-
-static uint64_t header_anywhere(struct module_map *map, const struct mapping *mapping)
-{
-    if (table_count(&map->first_pages) == 0)
-        VECTOR_FOR_EACH (other, &map->snapshot->mappings) {
-            uint64_t *start = other->offset == 0 ? table_intern(&map->first_pages, other->name,
-                                                                strlen(other->name) + 1, sizeof *start, NULL)
-                                                 : NULL;
-            if (start && !*start)
-                *start = other->start;
-        }
-    const uint64_t *start = table_find(&map->first_pages, mapping->name, strlen(mapping->name) + 1);
-    const struct mapping *first = start ? snapshot_find_mapping(map->snapshot, *start) : NULL;
-    return first && identify_same_file(first, mapping) ? *start : 0;
-}
-
-static uint64_t find_header(struct module_map *map, const struct mapping *mapping)
-{
-    uint64_t addr = header_below(map->snapshot, mapping, mapping->start - mapping->offset);
-    if (!addr)
-        addr = header_below(map->snapshot, mapping, mapping->start);
-    return addr ? addr : header_anywhere(map, mapping);
-}
-
-static bool holds_entry_point(const struct snapshot *snapshot, const struct mapping *mapping)
-{
-    const struct mapping *entry = snapshot_find_mapping(snapshot, snapshot_auxv(snapshot, AT_ENTRY));
-    return entry && identify_same_file(entry, mapping);
-}
-
 static const struct module *module_of_file(struct module_map *map, const struct mapping *mapping)
 {
     const struct snapshot *snapshot = map->snapshot;
-    if (!may_be_elf(mapping) || (snapshot->origin == SNAPSHOT_LIVE && !is_near_code(snapshot, mapping)))
+    if (!placement_may_be_elf(mapping) ||
+        (snapshot->origin == SNAPSHOT_LIVE && !placement_is_near_code(snapshot, mapping)))
         return NULL;
     const struct mapping_key key = {.start = mapping->start, .end = mapping->end, .inode = mapping->inode};
     bool is_new;
@@ -225,10 +136,9 @@ static const struct module *module_of_file(struct module_map *map, const struct 
     if (owner && is_new) {
         const struct mapped_file mapped = {
             .mapping = mapping,
-            .header_addr = find_header(map, mapping),
-            .is_executable = holds_entry_point(snapshot, mapping),
+            .header_addr = placement_find_header(snapshot, &map->first_pages, mapping),
+            .is_executable = placement_is_executable(snapshot, mapping),
         };
-
         *owner = load_module(map, &mapped);
     }
     return owner ? *owner : NULL;
@@ -242,7 +152,7 @@ static const struct module *unnamed_executable(struct module_map *map)
         return map->executable;
     const struct mapping *entry = snapshot_find_mapping(snapshot, snapshot_auxv(snapshot, AT_ENTRY));
     const char *path = snapshot->executable ? snapshot->executable : map->cache->options.executable;
-    if (!path || (entry && may_be_elf(entry)))
+    if (!path || (entry && placement_may_be_elf(entry)))
         return NULL;
     const struct mapping stand_in = {.name = path};
     const struct mapped_file mapped = {
@@ -250,7 +160,11 @@ static const struct module *unnamed_executable(struct module_map *map)
         .header_addr = align_down(snapshot_auxv(snapshot, AT_PHDR), 4 * KIB),
         .is_executable = true,
     };
-    return map->executable = load_module(map, &mapped);
+    map->executable = load_module(map, &mapped);
+    /* No address can be shown to lie in it, so nothing else would bring the note out. */
+    if (map->executable && !map->executable->image->file && map->executable->image->note)
+        snapshot_note(snapshot, "%s", map->executable->image->note);
+    return map->executable;
 }
 
 static const struct segment *segment_at(const struct module *module, uint64_t addr)
@@ -266,7 +180,7 @@ static const struct module *module_around(struct module_map *map, uint64_t addr)
     const struct snapshot *snapshot = map->snapshot;
     const size_t index = snapshot_mapping_index(snapshot, addr);
     size_t first, end;
-    neighbourhood(snapshot, addr, &first, &end);
+    placement_neighbours(snapshot, addr, &first, &end);
     const struct module *module = NULL;
     for (size_t i = index; !module && i-- > first;)
         module = module_of_file(map, &snapshot->mappings.items[i]);
@@ -285,7 +199,7 @@ static uint64_t stamp_code_files(const struct snapshot *snapshot)
 {
     uint64_t stamp = 1;
     VECTOR_FOR_EACH (mapping, &snapshot->mappings)
-        if ((mapping->flags & MAPPING_EXEC) && may_be_elf(mapping))
+        if ((mapping->flags & MAPPING_EXEC) && placement_may_be_elf(mapping))
             stamp = (stamp * 31 + mapping->start) * 31 + mapping->inode;
     return stamp;
 }
@@ -298,7 +212,8 @@ static void find_gdb_jit_lists(struct module_map *map)
     gdb_jit_free(&map->gdb_jit);
     const struct module *previous = NULL;
     VECTOR_FOR_EACH (mapping, &map->snapshot->mappings) {
-        const struct module *module = may_start_module(mapping) ? module_of_file(map, mapping) : NULL;
+        const struct module *module =
+            placement_may_start_module(mapping) ? module_of_file(map, mapping) : NULL;
         if (module && TAKE_AND_SET(previous, module) != module)
             gdb_jit_add_module(&map->gdb_jit, module);
     }
@@ -341,7 +256,7 @@ void module_find_all(struct module_map *map)
 {
     follow_layout(map);
     VECTOR_FOR_EACH (mapping, &map->snapshot->mappings)
-        if (may_start_module(mapping))
+        if (placement_may_start_module(mapping))
             module_find(map, mapping->start);
     module_find(map, snapshot_auxv(map->snapshot, AT_ENTRY));
 }
@@ -405,12 +320,7 @@ bool module_symbol_named(const struct module *module, const char *name, struct m
     return true;
 }
 
-bool module_go_table(const struct module *module, struct cursor *bytes, uint64_t *text_start)
+const struct pclntab *module_go_table(const struct module *module)
 {
-    const struct pclntab *table = image_go_table(module->image);
-    if (!table)
-        return false;
-    *bytes = module->image->go_bytes;
-    *text_start = table->text_start;
-    return true;
+    return image_go_table(module->image);
 }

@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/message.h"
+#include "runtime/pclntab.h"
 #include "snapshot/snapshot.h"
 
 struct module_options {
@@ -59,5 +60,5 @@ struct module_symbol {
 bool module_symbol_at(const struct module *module, uint64_t addr, struct module_symbol *ret);
 bool module_symbol_named(const struct module *module, const char *name, struct module_symbol *ret);
 
-/* Go's pclntab, and the file address of runtime.text (0 if unknown). False for other modules. */
-bool module_go_table(const struct module *module, struct cursor *bytes, uint64_t *text_start);
+/* Go's table of functions, which has the file's addresses. NULL for other modules. */
+const struct pclntab *module_go_table(const struct module *module);

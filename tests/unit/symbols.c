@@ -121,7 +121,7 @@ TEST(cut_and_damaged_files_are_survived)
         /* The section headers come last, and without them there are no lines. */
         for (size_t size = 0; size < sound.count; size += 37)
             assert_int_equal(exercise_image(sound.items, size, 1), 0);
-        CLEANUP(freep) uint8_t *damaged = malloc(sound.count);
+        CLEANUP(freep) uint8_t *damaged = malloc(sound.count + 1);
         for (int round = 0; round < 1000; round++) {
             dice_damage(&dice, memcpy(damaged, sound.items, sound.count), sound.count);
             exercise_image(damaged, sound.count, 3);

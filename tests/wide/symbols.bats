@@ -70,9 +70,8 @@ make_root() {
 
 @test "a package of DWARF 5 is read" {
     need llvm-dwp
-    export COMPILER=clang
-    OUT=chain.o build chain.c -c -gsplit-dwarf -gdwarf-5 -ffunction-sections
-    OUT=other.o build shared_object.c -c -gsplit-dwarf -gdwarf-5 -ffunction-sections
+    COMPILER=clang OUT=chain.o build chain.c -c -gsplit-dwarf -gdwarf-5 -ffunction-sections
+    COMPILER=clang OUT=other.o build shared_object.c -c -gsplit-dwarf -gdwarf-5 -ffunction-sections
     clang other.o chain.o -o chain
     llvm-dwp -o chain.dwp other.dwo chain.dwo
     rm ./*.dwo
@@ -94,7 +93,7 @@ make_root() {
     go build -buildmode=c-shared -o inlining.so inlining.go
     build loader.c
     spawn ./loader delete ./inlining.so
-    eventually grep -q ready "$OUTPUT"
+    eventually grep -q ready "${OUTPUT:?}"
     eventually is_asleep
     report_without_map_files "$PID"
     contains "$(places)" $'main.inlined inlining.go:17\nmain.kept inlining.go:22'
@@ -126,6 +125,7 @@ for thread in sorted(gdb.selected_inferior().threads(), key=lambda thread: threa
 end
 EOF
     gdb -nx -batch -iex 'set auto-load off' -p "$PID" -x frames.gdb 2>/dev/null | grep '^frame ' | sort -s -k 2,2 >theirs
+    # shellcheck disable=SC2016
     query '.threads[] | .tid as $tid | .frames[] | "frame \($tid) \(.pc) \(if .function then "" else "un" end)named"' |
         sort -s -k 2,2 >ours
     (($(wc -l <theirs) > 3))
@@ -135,7 +135,7 @@ EOF
 @test "the frames of redis-server agree with gdb's" {
     need redis-server
     spawn redis-server --port 0 --unixsocket socket --save '' --hz 1
-    eventually grep -q 'eady to accept' "$OUTPUT"
+    eventually grep -q 'eady to accept' "${OUTPUT:?}"
     eventually is_asleep
     kill -STOP "$PID"
     agrees_with_gdb
@@ -154,7 +154,25 @@ threading.Event().wait()'
     need clangd
     mkfifo requests
     spawn sh -c 'exec clangd <>requests'
-    eventually grep -q 'Starting LSP' "$OUTPUT"
+    eventually grep -q 'Starting LSP' "${OUTPUT:?}"
     eventually is_asleep
     agrees_with_gdb
+}
+
+@test "a core from qemu-user, without names or first pages, takes a fitting -e as unverified and no other" {
+    need qemu-aarch64
+    need aarch64-linux-gnu-gcc
+    COMPILER=aarch64-linux-gnu-gcc build chain.c -static
+    COMPILER=aarch64-linux-gnu-gcc build pool.c -static
+    park qemu-aarch64 ./chain
+    echo 0 >/proc/"$PID"/coredump_filter
+    kill -ABRT "$PID"
+    wait "$PID" || true
+    mv chain moved
+    report --core qemu_*.core -e moved
+    has_chain_source
+    contains "$(notes)" "moved is unverified"
+    report --core qemu_*.core -e pool
+    holds '.threads[0].frames | all(.function == null)'
+    contains "$(notes)" "pool, given with -e, was not used"
 }
