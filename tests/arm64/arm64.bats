@@ -100,3 +100,13 @@ was_unharmed() {
     result saved
     stacks | diff live -
 }
+
+@test "an ordinary user reads a running process that lets them" {
+    result user
+    has_whole_stack 'spin < stay < main'
+}
+
+@test "a refusal names Yama" {
+    contains "$(<"$BATS_FILE_TMPDIR/yama-1")" "kernel.yama.ptrace_scope is 1"
+    contains "$(<"$BATS_FILE_TMPDIR/yama-3")" "Yama lets nobody read"
+}

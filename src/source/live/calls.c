@@ -5,7 +5,12 @@
 #include <sys/socket.h>
 
 enum call_kind {
+    /* The kernel resumes these four kinds by itself. */
     CALL_RESUMED,
+    CALL_SLEEP,  /* by way of restart_syscall */
+    CALL_FUTEX,  /* the same, if the argument points to a timeout */
+    CALL_SELECT, /* a timeout that the argument points to stands still during a stop */
+
     CALL_WAIT_MS,       /* the argument is a timeout, negative for none */
     CALL_WAIT_TIMESPEC, /* it points to a timeout, or is NULL */
     CALL_WAIT_FOREVER,
@@ -27,10 +32,11 @@ struct call_rule {
  */
 /* clang-format off */
 static const struct call_rule rules[] = {
-    {"futex", CALL_RESUMED}, {"futex_wait", CALL_RESUMED}, {"futex_waitv", CALL_RESUMED},
-    {"nanosleep", CALL_RESUMED}, {"clock_nanosleep", CALL_RESUMED}, {"restart_syscall", CALL_RESUMED},
-    {"poll", CALL_RESUMED}, {"ppoll", CALL_RESUMED}, {"select", CALL_RESUMED}, {"_newselect", CALL_RESUMED},
-    {"pselect6", CALL_RESUMED}, {"pause", CALL_RESUMED}, {"rt_sigsuspend", CALL_RESUMED},
+    {"futex", CALL_FUTEX, 3}, {"futex_wait", CALL_FUTEX, 4}, {"futex_waitv", CALL_RESUMED},
+    {"nanosleep", CALL_SLEEP}, {"clock_nanosleep", CALL_SLEEP}, {"poll", CALL_SLEEP},
+    {"ppoll", CALL_SELECT, 2}, {"select", CALL_SELECT, 4}, {"_newselect", CALL_SELECT, 4},
+    {"pselect6", CALL_SELECT, 4}, {"restart_syscall", CALL_RESUMED},
+    {"pause", CALL_RESUMED}, {"rt_sigsuspend", CALL_RESUMED},
     {"wait4", CALL_RESUMED}, {"waitid", CALL_RESUMED}, {"waitpid", CALL_RESUMED}, {"flock", CALL_RESUMED},
     {"fcntl", CALL_RESUMED}, {"fcntl64", CALL_RESUMED}, {"msgrcv", CALL_RESUMED}, {"msgsnd", CALL_RESUMED},
     {"mq_timedreceive", CALL_RESUMED}, {"mq_timedsend", CALL_RESUMED},
@@ -85,18 +91,24 @@ static enum stop_effect read_effect(enum descriptor_kind kind)
     if (kind == DESCRIPTOR_SOCKET)
         return STOP_RESETS_TIMER;
     /* A terminal may be counting bytes or time. */
-    return kind == DESCRIPTOR_OTHER ? STOP_IS_UNKNOWN : STOP_IS_HARMLESS;
+    return kind == DESCRIPTOR_OTHER ? STOP_IS_DOUBTFUL : STOP_IS_HARMLESS;
 }
 
 enum stop_effect calls_stop_effect(const struct process *process, const struct system_call *call)
 {
     const struct call_rule *rule = find_rule(process->snapshot->arch, call);
     if (!rule)
-        return STOP_IS_UNKNOWN;
+        return STOP_IS_DOUBTFUL;
     const uint64_t argument = call->args[rule->argument];
     switch (rule->kind) {
     case CALL_RESUMED:
         return STOP_IS_HARMLESS;
+    case CALL_SLEEP:
+    case CALL_FUTEX:
+        /* A filter that was never meant for stops may kill the target for that call. */
+        return process->has_seccomp && (rule->kind == CALL_SLEEP || argument) ? STOP_IS_DOUBTFUL : STOP_IS_HARMLESS;
+    case CALL_SELECT:
+        return argument ? STOP_IS_DOUBTFUL : STOP_IS_HARMLESS;
     case CALL_WAIT_MS:
         return (int32_t)argument < 0 ? STOP_IS_HIDEABLE : STOP_RESETS_TIMER;
     case CALL_WAIT_TIMESPEC:
@@ -132,5 +144,5 @@ bool calls_may_be_on_file(const struct process *process, const struct system_cal
 bool calls_may_be_repeated(const struct arch *arch, const struct system_call *call)
 {
     const struct call_rule *rule = find_rule(arch, call);
-    return rule && rule->kind != CALL_RESUMED;
+    return rule && rule->kind >= CALL_WAIT_MS;
 }

@@ -8,7 +8,7 @@ enum stop_effect {
     STOP_IS_HIDEABLE,   /* it fails with EINTR, but has no timeout and can simply be made again */
     STOP_RESETS_TIMER,  /* the same, but its timeout would start again */
     STOP_CUTS_IT_SHORT, /* it may return with part of its work done, and nothing can undo that */
-    STOP_IS_UNKNOWN,
+    STOP_IS_DOUBTFUL,
 };
 
 enum stop_effect calls_stop_effect(const struct process *process, const struct system_call *call);

@@ -23,7 +23,8 @@ struct round {
     thread_vector lively;
     VECTOR(struct hold) holds;
     thread_vector others; /* the lively that are not held */
-    bool is_one_instant;
+    bool is_alone; /* one thread moves, and needs only to be sampled */
+bool is_one_instant;
 };
 
 static void round_free(struct round *round)
@@ -89,6 +90,9 @@ static bool try_others(struct round *round, uint64_t deadline_ns)
     }
     if (runner && !sample(round->capture, runner, deadline_ns))
         return false;
+    /* The sample may have cut its stack, which a hold would not. */
+    if (runner && round->is_alone && runner->regions.count && runner->regions.items[0].size == SAMPLE_STACK_BYTES)
+        return false;
     VECTOR_FOR_EACH (thread, &round->others)
         if (*thread != runner && !(*thread)->has_exited && !blocked_is_unmoved(round->capture, *thread))
             return false;
@@ -118,11 +122,9 @@ static struct snapstack_error *prepare(struct round *round, int number)
     if (!VECTOR_RESERVE(&round->holds, round->lively.count) ||
         !VECTOR_RESERVE(&round->others, round->lively.count))
         return error_no_memory();
-    /* A thread that moves alone needs only to be sampled. */
-    const bool is_alone =
+    round->is_alone =
         round->lively.count == 1 && number == 0 && capture->samplers.reach != SAMPLER_DENIED;
-    if (!is_alone)
-        TRY(vetting_watch(capture, round->lively.items, round->lively.count));
+    if (!round->is_alone) TRY(vetting_watch(capture, round->lively.items, round->lively.count));
     VECTOR_FOR_EACH (each, &round->lively) {
         struct thread *thread = *each;
         const struct thread_capture *own = capture_of(thread);
@@ -130,7 +132,7 @@ static struct snapstack_error *prepare(struct round *round, int number)
         if (sighting == SIGHTING_GONE)
             continue;
         const unsigned mode = HOLD_IF_RUNNING | (number >= FIRST_STERN_ROUND ? HOLD_IF_BLOCKED : 0);
-        if (!is_alone && own->is_vetted && !own->is_fragile && round->holds.count < MOST_HELD) {
+        if (!round->is_alone && own->is_vetted && !own->is_fragile && round->holds.count < MOST_HELD) {
             round->holds.items[round->holds.count++] = (struct hold){.thread = thread, .mode = mode};
             continue;
         }

@@ -27,8 +27,7 @@ static struct capture *capture_from(struct reader *reader)
 static const struct process *living_process(struct reader *reader)
 {
     struct process *process = &capture_from(reader)->process;
-    if (process->proc_tid != process->snapshot->pid)
-        process_find_living_thread(process);
+    process_find_living_thread(process);
     return process;
 }
 
@@ -98,7 +97,7 @@ static const char *describe_fd(struct reader *reader, const struct thread *threa
 {
     (void)thread;
     struct capture *capture = capture_from(reader);
-    return descriptor_describe(&capture->descriptors, living_process(reader)->proc_fd,
+    return descriptor_describe(&capture->descriptors, capture->process.proc_fd,
                                &capture->snapshot->arena, fd);
 }
 

@@ -14,9 +14,8 @@
 static bool retake(struct capture *capture, struct thread *thread)
 {
     struct thread old = *thread;
-    const bool was_parked = TAKE_AND_SET(capture_of(thread)->is_parked, false);
     memset(&thread->regions, 0, sizeof thread->regions);
-    thread->registers.known = 0;
+blocked_forget(thread);
     if (blocked_take(capture, thread) == SIGHTING_RUNNING)
         snapstack_error_free(running_take(capture, &thread, 1));
     const bool is_taken = thread->registers.known;
@@ -25,9 +24,11 @@ static bool retake(struct capture *capture, struct thread *thread)
     vector_free(&loser->regions);
     if (!is_taken) {
         old.has_exited = thread->has_exited;
-        *thread = old;
-        capture_of(thread)->is_parked &= was_parked;
+*thread = old;
+capture_of(thread)->is_parked = false;
     }
+    if (is_taken && capture->options.stop == SNAPSTACK_STOP_ALL)
+        snapshot_note(capture->snapshot, "the threads are not all from one instant: one had to be read again");
     return is_taken;
 }
 
@@ -102,13 +103,10 @@ bool retake_registers(struct capture *capture, struct thread *thread)
         (thread->state == 'S' && calls_stop_effect(&capture->process, &thread->call) > STOP_IS_HIDEABLE))
         return false;
     own->retakes++;
-    const char state = thread->state;
     struct hold hold = {.thread = thread, .mode = HOLD_IF_BLOCKED};
     tracer_take(capture, &hold, 1, NULL, NULL);
-    if (hold.result == HOLD_TAKEN) {
-        thread->state = state;
-        await_return(capture, thread, own->runs);
-    }
+    if (hold.result == HOLD_TAKEN)
+ await_return(capture, thread, own->runs);
     capture_put_away(capture, thread);
     return hold.result == HOLD_TAKEN;
 }

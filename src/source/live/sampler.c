@@ -8,9 +8,7 @@
 #include "arch/host.h"
 #include "base/clock.h"
 
-/* A record's size is a 16-bit number, which leaves this much for the stack. */
 #define RING_BYTES (64 * KIB)
-#define STACK_BYTES (63 * KIB)
 /* The kernel allows no less. Where a tick in the kernel yields nothing, the timer goes on, and must leave the
  * thread time to get out. */
 #define DELAY_NS (10 * NS_PER_US)
@@ -30,7 +28,7 @@ static int open_event(pid_t tid, enum sampler_reach reach)
         .sample_period = reach == SAMPLER_USER_CODE ? USER_CODE_DELAY_NS : DELAY_NS,
         .sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = host_perf_register_mask(),
-        .sample_stack_user = STACK_BYTES,
+        .sample_stack_user = SAMPLE_STACK_BYTES,
         .wakeup_events = 1,
         .disabled = true,
         .exclude_kernel = reach == SAMPLER_USER_CODE,

@@ -7,6 +7,9 @@
 /* Each locks 68 KiB of memory. */
 #define MOST_SAMPLERS 64
 
+/* A record's size is a 16-bit number, which leaves this much for the stack. */
+#define SAMPLE_STACK_BYTES (63 * KIB)
+
 enum sampler_reach {
     SAMPLER_ANYWHERE,
     SAMPLER_USER_CODE, /* no sample comes while the thread is in the kernel */

@@ -42,6 +42,7 @@ struct tracer {
     struct task_position before;
     uint64_t stopped_ns; /* no later than when the thread stopped */
     int signal;          /* that it was about to take */
+    bool is_group_stop; /* by SIGSTOP or the like, which is not ours to hide */
 };
 
 static void wait_for(sem_t *step, size_t count)
@@ -58,7 +59,7 @@ static void allow(sem_t *step, size_t count)
 
 static bool may_interrupt(struct tracer *tracer)
 {
-    /* This read also proves that the id still names the same thread. */
+    /* Once attached, this read also proves that the id still names the same thread. */
     if (!task_read_position(&capture_of(tracer->hold->thread)->task, &tracer->before))
         return false;
     if (tracer->before.is_running)
@@ -72,7 +73,9 @@ static bool has_stopped(struct tracer *tracer)
     siginfo_t info;
     if (ptrace(PTRACE_GETSIGINFO, tracer->hold->thread->tid, NULL, &info) != 0)
         return false;
-    tracer->signal = info.si_code >> 8 == PTRACE_EVENT_STOP ? 0 : info.si_signo;
+    const bool is_event = info.si_code >> 8 == PTRACE_EVENT_STOP;
+    tracer->signal = is_event ? 0 : info.si_signo;
+    tracer->is_group_stop = is_event && info.si_signo != SIGTRAP;
     return true;
 }
 
@@ -101,7 +104,7 @@ static void hide_interruption(const struct tracer *tracer, const struct register
                               const struct system_call *call)
 {
     const struct arch *arch = tracer->capture->snapshot->arch;
-    if ((int32_t)registers->values[arch->syscall_result] == -EINTR && calls_may_be_repeated(arch, call))
+    if (!tracer->is_group_stop && (int32_t)registers->values[arch->syscall_result] == -EINTR && calls_may_be_repeated(arch, call))
         host_repeat_call(tracer->hold->thread->tid, call);
 }
 
@@ -121,7 +124,7 @@ static bool read_stopped(const struct tracer *tracer)
     copy_stack(tracer->capture, thread, sp, true);
     thread->registers = registers;
     thread->call = was_blocked ? tracer->before.call : call;
-    thread->state = was_blocked ? 'S' : 'R';
+    thread->state = tracer->is_group_stop ? 'T' : was_blocked ? 'S' : 'R';
     return true;
 }
 
@@ -129,6 +132,9 @@ static bool read_stopped(const struct tracer *tracer)
 static bool stop(struct tracer *tracer)
 {
     const pid_t tid = tracer->hold->thread->tid;
+    /* Merely being traced lets an ignored signal interrupt a call. */
+    if (tracer->hold->thread->state != 'T' && !may_interrupt(tracer))
+        return false;
     if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0) {
         tracer->hold->result = errno == ESRCH ? HOLD_MISSED : HOLD_REFUSED;
         return false;

@@ -14,7 +14,7 @@
 #define LONGEST_WATCH_NS (100 * NS_PER_MS)
 /* A crowded machine gives it, and us, only a part of a CPU. */
 #define PATIENCE_NS (400 * NS_PER_MS)
-/* It needs no watching if it has hardly ever waited. */
+/* One that has hardly ever waited has made no long write. */
 #define FEW_WAITS 2
 /* So many of its waits tell enough about the rest. */
 #define WAITS_TO_SEE 16
@@ -52,7 +52,9 @@ static struct watch plan(const struct capture *capture, struct thread *thread)
         watch.first.waits > FEW_WAITS && task_read_mean_write_bytes(&capture_of(thread)->task) > PIPE_BUF;
     if (watch.makes_long_writes || watch.first.cpu_time_ns == UNKNOWN_AMOUNT)
         return watch;
-    if (run_ns > LONGEST_WATCH_NS || (watch.first.waits <= FEW_WAITS && run_ns > SHORTEST_WATCH_NS))
+    if (watch.first.waits <= FEW_WAITS)
+        watch.length_ns = SHORTEST_WATCH_NS - MIN(watch.first.cpu_time_ns, SHORTEST_WATCH_NS);
+    else if (run_ns > LONGEST_WATCH_NS)
         watch.length_ns = 0;
     else
         watch.length_ns = MIN(MAX(RUNS_TO_WATCH * run_ns, SHORTEST_WATCH_NS), LONGEST_WATCH_NS);
