@@ -179,3 +179,10 @@ stop_server() {
     report --no-source "$PID"
     holds '[.threads[] | select(.end == "complete")] | length == 10001'
 }
+
+@test "a stack with a page that userfaultfd will never supply is read round it" {
+    build lazy_stack.c
+    park ./lazy_stack
+    report "$PID"
+    has_whole_stack 'park < lazy'
+}

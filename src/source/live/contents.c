@@ -9,10 +9,9 @@
 #include "source/live/maps.h"
 #include "source/live/process.h"
 
-/* /proc/PID/mem stays with one program, and before recent kernels fails at a page that userfaultfd has yet to
- * supply, where process_vm_readv waits. But it is slower in bulk, may keep the target's mappings locked while
- * a file's page comes from disk, and reads the registers of a mapped device. */
-#define BULK_BYTES (256 * KIB)
+/* /proc/PID/mem stays with one program, and fails at a page that userfaultfd has yet to supply, where
+ * process_vm_readv waits. But it is slower in bulk, may keep the target's mappings locked while a file's page
+ * comes from disk, and reads the registers of a mapped device. */
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -35,7 +34,7 @@ static size_t read_mapping(const struct process *process, const struct mapping *
                            void *buffer, size_t size)
 {
     const bool is_device = may_be_device(mapping);
-    if ((mapping->flags & MAPPING_READ) && (size >= BULK_BYTES || is_device || is_on_disk(mapping))) {
+    if ((mapping->flags & MAPPING_READ) && (size > PROCESS_CAREFUL_BYTES || is_device || is_on_disk(mapping))) {
         const struct iovec ours = {buffer, size}, theirs = {(void *)(uintptr_t)addr, size};
         const ssize_t got = process_vm_readv(process->proc_tid, &ours, 1, &theirs, 1, 0);
         if (got >= 0)

@@ -8,6 +8,7 @@
 /* A wish starts a little early: by the next copy that stack may have grown. */
 #define WISH_LEAD_BYTES (2 * KIB)
 #define LARGEST_GUARD_BYTES MIB
+#define MOST_PARTS 32
 
 /* Whether the mapping is one stack and nothing else. */
 static bool is_whole_stack(const struct snapshot *snapshot, const struct mapping *mapping)
@@ -33,11 +34,29 @@ static struct wish clip(const struct capture *capture, uint64_t addr, uint64_t l
     return (struct wish){addr - lead_bytes, lead_bytes + MIN(size, high - addr)};
 }
 
-static void add_region(const struct capture *capture, struct thread *thread, struct wish range)
+static size_t read_carefully(const struct capture *capture, uint64_t addr, uint8_t *buffer, size_t size)
 {
-    struct region *region = thread_add_region(thread, range.start, range.size);
-    if (region)
-        region->size = process_read_memory(&capture->process, range.start, region->bytes, range.size);
+    size_t done = 0;
+    for (size_t got = PROCESS_CAREFUL_BYTES; got == PROCESS_CAREFUL_BYTES; done += got)
+        got = process_read_memory(&capture->process, addr + done, buffer + done,
+                                  MIN(size - done, PROCESS_CAREFUL_BYTES));
+    return done;
+}
+
+/* Adds a region for each part of the range that can be read: a userfaultfd leaves holes. */
+static void add_regions(const struct capture *capture, struct thread *thread, struct wish range)
+{
+    const uint64_t end = range.start + range.size, page_bytes = capture->snapshot->page_bytes;
+    uint8_t byte;
+    for (uint64_t next = range.start, parts = 0; next < end && parts < MOST_PARTS; parts++) {
+        struct region *region = thread_add_region(thread, next, end - next);
+        if (!region)
+            return;
+        region->size = read_carefully(capture, next, region->bytes, region->size);
+        next += region->size;
+        while (next < end && !process_read_memory(&capture->process, next, &byte, 1))
+            next += MIN(page_bytes - next % page_bytes, end - next);
+    }
 }
 
 static uint64_t window_bytes(const struct capture *capture, const struct thread *thread)
@@ -56,12 +75,12 @@ void copy_stack(const struct capture *capture, struct thread *thread, uint64_t s
     const struct mapping *mapping = snapshot_find_mapping(capture->snapshot, sp);
     const bool wants_all = is_held && mapping && is_whole_stack(capture->snapshot, mapping);
     thread_drop_regions(thread);
-    add_region(capture, thread,
+    add_regions(capture, thread,
                clip(capture, sp, RED_ZONE_BYTES,
                     wants_all ? capture->options.stack_bytes : window_bytes(capture, thread)));
     for (size_t i = 0; i < wish_count(own); i++)
         if (!thread_find_bytes(thread, own->wishes[i].start, own->wishes[i].size))
-            add_region(capture, thread, own->wishes[i]);
+            add_regions(capture, thread, own->wishes[i]);
 }
 
 static bool is_on_first_stack(const struct capture *capture, const struct thread *thread, uint64_t addr)
@@ -122,9 +141,9 @@ void copy_wished(const struct capture *capture, struct thread *thread, uint64_t 
     const uint64_t sp = thread->registers.values[capture->snapshot->arch->sp];
     const struct wish *wish = find_wish(capture, capture_of(thread), addr);
     if (is_on_first_stack(capture, thread, addr))
-        add_region(capture, thread, clip(capture, sp, RED_ZONE_BYTES, window_bytes(capture, thread)));
+        add_regions(capture, thread, clip(capture, sp, RED_ZONE_BYTES, window_bytes(capture, thread)));
     else if (wish)
-        add_region(capture, thread, *wish);
+        add_regions(capture, thread, *wish);
 }
 
 void copy_undo(struct thread *thread, size_t region_count)

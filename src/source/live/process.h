@@ -37,6 +37,9 @@ bool process_find_living_thread(struct process *process);
 /* Whether the thread of proc_fd is alive and runs the program that was opened. */
 bool process_runs_same_program(const struct process *process);
 
+/* A read of no more than this never waits for a userfaultfd to fill anonymous memory. */
+#define PROCESS_CAREFUL_BYTES (256 * KIB)
+
 /* These three serve the reader operations of the same names. */
 size_t process_read_memory(const struct process *process, uint64_t addr, void *buffer, size_t size);
 int process_open_mapping(const struct process *process, const struct mapping *mapping);
