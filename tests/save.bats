@@ -91,8 +91,8 @@ lasting_facts() {
 
 @test "a snapshot is private, and holds the live stack but no environment, dead stack or heap" {
     park_marks
-    (umask 0 && snapstack --save saved "$PID")
-    [[ $(stat -c %a saved) == 600 && $(marks_in saved) == LIVE ]]
+    (umask 0 && snapstack --save saved "$PID" && snapstack --save - "$PID" >redirected)
+    [[ $(stat -c %a saved redirected) == $'600\n600' && $(marks_in saved) == LIVE ]]
 }
 
 @test "a snapshot made from a core holds no more than that" {

@@ -48,8 +48,9 @@ struct libunwind {
     unw_addr_space_t space;
     struct UCD_info *core;
     struct module_map *modules;
-    bool lacks_rule;   /* since the last step */
-    bool lacks_memory; /* the same */
+    struct table trampolines; /* whether a program counter is in one, by the address to look up */
+    bool lacks_rule;          /* since the last step */
+    bool lacks_memory;        /* the same */
 };
 
 static int access_memory(unw_addr_space_t space, unw_word_t addr, unw_word_t *value, int is_write,
@@ -179,17 +180,29 @@ void libunwind_free(struct libunwind *engine)
         dlclose(engine->core_library);
     if (engine->walker_library)
         dlclose(engine->walker_library);
+    table_free(&engine->trampolines);
     free(engine);
+}
+
+/* libunwind knows a signal's frame once it has looked up the rules, which it does anew each time. */
+static bool is_in_trampoline(struct libunwind *engine, unw_cursor_t *cursor, uint64_t addr)
+{
+    bool is_new;
+    bool *answer = table_intern(&engine->trampolines, &addr, sizeof addr, sizeof *answer, &is_new);
+    if (answer && !is_new)
+        return *answer;
+    unw_proc_info_t info;
+    const bool result = engine->get_info(cursor, &info) == 0 && engine->is_signal_frame(cursor) > 0;
+    if (answer)
+        *answer = result;
+    return result;
 }
 
 /* Moves the cursor to the caller of the stack's last frame, or else sets the stack's end. */
 static bool step(struct libunwind *engine, unw_cursor_t *cursor, struct stack *stack, struct frame *caller)
 {
     struct frame *callee = &stack->frames.items[stack->frames.count - 1];
-    /* This decodes the frame's rules, by which libunwind knows a signal's frame. */
-    unw_proc_info_t info;
-    callee->is_signal_trampoline =
-        engine->get_info(cursor, &info) == 0 && engine->is_signal_frame(cursor) > 0;
+    callee->is_signal_trampoline = is_in_trampoline(engine, cursor, frame_lookup_addr(callee));
     engine->lacks_rule = engine->lacks_memory = false;
     const int result = engine->step(cursor);
     unw_word_t pc = 0, sp = 0;

@@ -22,7 +22,8 @@ struct core {
     struct snapshot *snapshot;
     struct input input;
     uint64_t stack_bytes;
-    uint64_t all_stack_bytes; /* copied so far, for all threads */
+    uint64_t all_stack_bytes;   /* copied so far, for all threads */
+    struct thread *last_thread; /* that some were copied for */
 
     segment_vector loads;         /* by address, with no overlap */
     segment_vector note_segments; /* by offset */

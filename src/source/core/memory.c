@@ -80,6 +80,10 @@ enum stack_read core_read_stack(struct reader *reader, struct thread *thread, ui
                                 enum stack_end *why)
 {
     struct core *core = (struct core *)reader;
+    /* One window is cheap to read again, and those of thousands of threads would be most of our memory. */
+    if (core->last_thread && core->last_thread != thread && core->last_thread->regions.count == 1)
+        thread_drop_regions(core->last_thread);
+    core->last_thread = thread;
     uint64_t copied_bytes = 0;
     VECTOR_FOR_EACH (region, &thread->regions)
         copied_bytes += MAX(region->size, LEAST_CHARGE_BYTES);

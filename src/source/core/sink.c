@@ -73,13 +73,13 @@ static bool open_destination(struct sink *sink, const char *path)
         return errno == ENOENT && *path && format_path(sink->path, "", path) && create_file(sink);
     if (fstat(path_fd, &status) != 0)
         return false;
-    /* A pipe or a device, such as /dev/null, is written to, and never replaced. */
     if (S_ISBLK(status.st_mode)) {
         errno = ENOTSUP;
         return false;
     }
-    if (!S_ISREG(status.st_mode))
-        return (sink->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY)) >= 0;
+    /* A pipe, a device such as /dev/null, or a file with no name to take over, is written to as it is. */
+    if (!S_ISREG(status.st_mode) || !status.st_nlink)
+        return (sink->fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY)) >= 0;
     char link[64];
     snprintf(link, sizeof link, "/proc/thread-self/fd/%d", path_fd);
     return readlink(link, sink->path, sizeof sink->path - 1) > 0 && create_file(sink);
@@ -106,6 +106,10 @@ struct snapstack_error *sink_open(const char *path, struct sink **ret)
         return failure(sink);
     if (isatty(sink->fd))
         return error_new(SNAPSTACK_ERR_USAGE, "%s is a terminal: save to a file or a pipe", sink->name);
+    /* A shell has just made this file for us, with the mode that it gives any other. */
+    struct stat status;
+    if (is_stdout && fstat(sink->fd, &status) == 0 && S_ISREG(status.st_mode) && !status.st_size)
+        fchmod(sink->fd, 0600);
     struct rlimit file_size;
     sink->most_bytes =
         *sink->path && getrlimit(RLIMIT_FSIZE, &file_size) == 0 ? file_size.rlim_cur : UINT64_MAX;
