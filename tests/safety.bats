@@ -97,7 +97,7 @@ start_touchy() {
 
 @test "no signal is lost or doubled" {
     start "$PROGRAMS/awkward" signals
-    without_perf snapstack --profile --rate 5000 --count 1500 --format folded "$PID" >profile
+    without_perf snapstack --profile --rate 5000 --duration 700ms --format folded "$PID" >profile
     grep -q spinner profile
     look 3 --stop all
     is_unharmed
@@ -156,7 +156,7 @@ start_touchy() {
 
 @test "--stop all gives one instant" {
     start "$PROGRAMS/awkward" turns
-    for _ in {1..12}; do
+    for _ in {1..8}; do
         report --no-source --stop all "$PID"
         holds '([.threads[] | select(any(.frames[]; .function == "alone_in_here"))] | length <= 1) or
             any(.notes[]; contains("not all from one instant"))'

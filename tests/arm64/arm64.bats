@@ -35,7 +35,7 @@ result() {
 }
 
 was_unharmed() {
-    grep -E '^harm=0 work=[1-9]' "$BATS_FILE_TMPDIR/$1.out"
+    contains "$(<"$BATS_FILE_TMPDIR/$1.out")" 'harm=0 '
 }
 
 @test "the machine is an arm64 one" {

@@ -77,7 +77,9 @@ static void judge(const struct capture *capture, const struct watch *watch, bool
     const struct history now = read_history(capture, watch->thread);
     const bool has_missed_waits = watch->waits_seen < MIN(now.waits - watch->first.waits, WAITS_TO_SEE);
     const bool has_worked = is_blocked || now.cpu_time_ns - watch->first.cpu_time_ns >= watch->length_ns;
-    own->is_vetted = !has_missed_waits && has_worked;
+    /* One that has not waited at all may only be between two writes. */
+    const bool is_early = watch->makes_long_writes && watch->waits_seen < WAITS_TO_SEE && !is_last_look;
+    own->is_vetted = !has_missed_waits && has_worked && !is_early;
     if (!own->is_vetted && is_last_look) {
         own->is_fragile = watch->makes_long_writes;
         own->is_vetted = !own->is_fragile;
@@ -94,6 +96,8 @@ static bool look(const struct capture *capture, struct watch *watch, uint64_t wa
         return true;
     if (sighting == SIGHTING_BLOCKED)
         count_wait(capture, watch);
+    if (watch->waits_seen >= WAITS_TO_SEE && !watch->makes_long_writes)
+        watch->length_ns = MIN(watch->length_ns, SHORTEST_WATCH_NS);
     if (may_judge && watched_ns >= watch->length_ns)
         judge(capture, watch, sighting == SIGHTING_BLOCKED, watched_ns >= PATIENCE_NS);
     return own->is_vetted || own->is_fragile;
