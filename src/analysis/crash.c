@@ -19,16 +19,10 @@ static bool is_from_outside(const struct snapshot *snapshot)
 }
 
 /* What the signal frame holds where a siginfo would be. has_info is false unless it is a fault's. */
-static struct fatal_signal read_siginfo(const struct crash_site *site, const struct frame *trampoline)
+static struct fatal_signal read_siginfo(const struct crash_site *site, uint64_t addr)
 {
     const size_t word_bytes = site->snapshot->arch->word_bytes;
-    uint8_t code[ARCH_CODE_BYTES], bytes[24];
-    const struct signal_layout *layout =
-        arch_signal_layout(site->snapshot->arch,
-                           cursor_over(code, symbol_read(site->symbols, trampoline->pc, code, sizeof code)));
-    if (!layout || layout->siginfo_offset == NO_OFFSET)
-        return (struct fatal_signal){0};
-    const uint64_t addr = trampoline->sp + (uint64_t)layout->siginfo_offset;
+    uint8_t bytes[24];
     struct cursor info = cursor_over(bytes, snapshot_read(site->snapshot, addr, bytes, sizeof bytes));
     struct fatal_signal signal = {.number = (int)cursor_u32(&info), .tid = site->thread->tid};
     const uint32_t error = cursor_u32(&info);
@@ -49,12 +43,35 @@ static bool explain_by_evidence(const struct crash_site *site, struct crash_verd
            crash_explain_fault(site, verdict);
 }
 
+static bool explain_by_siginfo(const struct crash_site *site, uint64_t addr, struct crash_verdict *verdict)
+{
+    *verdict = (struct crash_verdict){.crash.signal = read_siginfo(site, addr)};
+    return verdict->crash.signal.has_info && crash_explain_fault(site, verdict);
+}
+
+/* Mappings do not show that a file was cut. But the frame has the address of the thread's last fault, and if
+ * that is the one in a file that the instruction uses, nothing else can have gone wrong. */
+static bool explain_by_fault_address(const struct crash_site *site, uint64_t addr,
+                                     struct crash_verdict *verdict)
+{
+    *verdict = (struct crash_verdict){.crash.signal = {SIGBUS, site->thread->tid}};
+    uint64_t *address = &verdict->crash.signal.address;
+    return snapshot_read_number(site->snapshot, addr, site->snapshot->arch->word_bytes, address) &&
+           *address && crash_explain_fault(site, verdict);
+}
+
 static bool explain_interrupted(const struct crash_site *site, struct crash_verdict *verdict)
 {
     const struct frame *trampoline = &site->thread->stack.frames.items[site->frame_index - 1];
-    *verdict = (struct crash_verdict){.crash.signal = read_siginfo(site, trampoline)};
-    return (verdict->crash.signal.has_info && crash_explain_fault(site, verdict)) ||
-           explain_by_evidence(site, verdict);
+    uint8_t code[ARCH_CODE_BYTES];
+    const struct signal_layout *layout =
+        arch_signal_layout(site->snapshot->arch,
+                           cursor_over(code, symbol_read(site->symbols, trampoline->pc, code, sizeof code)));
+    return (layout && layout->siginfo_offset != NO_OFFSET &&
+            explain_by_siginfo(site, trampoline->sp + (uint64_t)layout->siginfo_offset, verdict)) ||
+           explain_by_evidence(site, verdict) ||
+           (layout &&
+            explain_by_fault_address(site, trampoline->sp + (uint64_t)layout->fault_address_offset, verdict));
 }
 
 /* Looks under the thread's signal handlers, the outermost first. */

@@ -22,8 +22,8 @@ struct crash_verdict {
 };
 
 /* Explains a fault of the instruction at the site. The verdict comes with the kernel's account in its
- * signal, or with has_info false and a number that is only a hint: then the instruction itself must prove
- * the fault, and names the signal. False leaves the verdict as it was. */
+ * signal, or with has_info false and a number and address that are only hints: then the instruction itself
+ * must prove the fault, and names the signal. False leaves the verdict as it was. */
 bool crash_explain_fault(const struct crash_site *site, struct crash_verdict *verdict);
 
 /* The same for a call of abort, or of what leads to it. */

@@ -125,6 +125,16 @@ static bool explain_division(struct fault *fault)
     return conclude(fault, SIGFPE, "division-by-zero", "integer division by zero");
 }
 
+static const struct fault_access *access_at(const struct fault *fault, uint64_t addr)
+{
+    for (size_t i = 0; i < fault->instruction.access_count; i++) {
+        const struct fault_access *access = &fault->instruction.accesses[i];
+        if (range_contains(access->addr, access->size, addr, 1))
+            return access;
+    }
+    return NULL;
+}
+
 /* For when the kernel gave no address: for a pointer outside the address space, for a signal frame that it
  * had no room for, or because its account is lost. */
 static bool explain_from_instruction(struct fault *fault)
@@ -157,7 +167,10 @@ static bool explain_from_instruction(struct fault *fault)
     if (instruction->access_count == 0)
         return false;
     const struct fault_access *access = &instruction->accesses[instruction->access_count - 1];
-    if (fault->signal.number == SIGBUS && !fault->signal.has_info)
+    const bool may_be_cut = fault->signal.number == SIGBUS && !fault->signal.has_info;
+    if (may_be_cut && fault->signal.address)
+        return access_at(fault, fault->signal.address) && explain_cut_file(fault, fault->signal.address);
+    if (may_be_cut)
         return explain_cut_file(fault, access->addr) ||
                explain_cut_file(fault, instruction->accesses[0].addr);
     const uint32_t vector_bytes = 16;
@@ -165,16 +178,6 @@ static bool explain_from_instruction(struct fault *fault)
         return false;
     set_address(fault, access->addr);
     return conclude(fault, SIGSEGV, "misaligned", "misaligned access");
-}
-
-static const struct fault_access *access_at(const struct fault *fault, uint64_t addr)
-{
-    for (size_t i = 0; i < fault->instruction.access_count; i++) {
-        const struct fault_access *access = &fault->instruction.accesses[i];
-        if (range_contains(access->addr, access->size, addr, 1))
-            return access;
-    }
-    return NULL;
 }
 
 /* The kernel writes a siginfo only for a handler that asks for one. Else an older one may lie in its place.
