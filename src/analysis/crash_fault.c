@@ -170,7 +170,8 @@ static bool explain_from_instruction(struct fault *fault)
     const bool may_be_cut = fault->signal.number == SIGBUS && !fault->signal.has_info;
     if (may_be_cut && fault->signal.address)
         return access_at(fault, fault->signal.address) && explain_cut_file(fault, fault->signal.address);
-    if (may_be_cut)
+    /* Under a handler, the signal that ended the process may have come from anywhere above. */
+    if (may_be_cut && fault->site->frame_index == 0)
         return explain_cut_file(fault, access->addr) ||
                explain_cut_file(fault, instruction->accesses[0].addr);
     const uint32_t vector_bytes = 16;
