@@ -36,3 +36,31 @@ help_options() {
     diff declared <(nm -D --defined-only "${SNAPSTACK%/*}/libsnapstack.so.0" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }' | sort)
     diff declared <(functions_in '^\.F[no] snapstack_[a-z_]+' <"$TESTS/../man/snapstack.3")
 }
+
+# json_keys: the dotted path of each key of the processes in the reports on standard input.
+json_keys() {
+    jq -r '.processes[] | paths | map(strings) | join(".")' | sed -E 's/(\.registers)\..*/\1/' | sort -u
+}
+
+@test "the JSON page lists the keys of the report" {
+    need_root
+    build demo.c
+    park ./demo
+    snapstack --format json --watch 1ms --registers --kernel "$PID" >reports
+    dump_core
+    snapstack --format json --core "$CORE" >>reports
+    # shellcheck disable=SC2016 # These backquotes are Markdown's.
+    diff <(json_keys <reports) <(sed -n 's/^| `\([^`]*\)` |.*/\1/p' "$TESTS/../docs/json.md" | sort)
+}
+
+@test "the memory page names every key that it adds to the report" {
+    build chain.c
+    park ./chain
+    snapstack --memory --save earlier "$PID"
+    report --registers "$PID"
+    report --since earlier --address "$(query '.threads[0].registers | .rsp // .sp')" "$PID"
+    for key in $(json_keys <report.json | grep -E '^(memory|address)' | sed -E 's/\.(kinds|bits)\.[^.]*/.\1/' |
+        tr . '\n' | sort -u); do
+        grep -qE "[\`.]${key}[\`.]" "$TESTS/../docs/memory.md" || { echo "not documented: $key" && false; }
+    done
+}
