@@ -21,8 +21,9 @@ without_perf() {
 }
 
 need_perf() {
-    ((EUID == 0 || $(</proc/sys/kernel/perf_event_paranoid) <= 2)) && ! grep -q '^Seccomp:.2' /proc/self/status ||
-        skip "perf events are not allowed"
+    if ((EUID != 0 && $(</proc/sys/kernel/perf_event_paranoid) > 2)) || grep -q '^Seccomp:.2' /proc/self/status; then
+        skip "perf events may not be allowed"
+    fi
 }
 
 # look TIMES ARG...: runs snapstack on PID that often. A partial report is no failure.

@@ -164,6 +164,7 @@ is_traced() {
 
 @test "a zombie is explained" {
     park "$PROGRAMS/awkward" zombie
+    # shellcheck disable=SC2153
     run -2 snapstack "$(head -n 1 "$OUTPUT")"
     contains "$output" "is a zombie"
     contains "$output" "process $PID"

@@ -61,7 +61,7 @@ writes_row() {
         kill -USR1 "$PID"
         eventually grep -q '^harm=' "$OUTPUT"
         IFS='= ' read -r _ short _ work < <(tail -n 1 "$OUTPUT")
-        all_short+=short all_work+=work
+        all_short+=$short all_work+=$work
         end_targets
     done
     row "$1" "$all_short of $all_work writes cut short"

@@ -110,7 +110,7 @@ static void execs(void)
     if (!getenv("AWKWARD_IS_READY") && setenv("AWKWARD_IS_READY", "1", 1) == 0)
         say_ready();
     start_thread(first_program, NULL);
-    start_thread(first_program, "");
+    start_thread(first_program, arguments);
     first_program(NULL);
 }
 

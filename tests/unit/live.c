@@ -92,13 +92,13 @@ TEST(a_wait_may_be_stopped_only_if_it_has_no_timeout_to_lose)
     assert_int_equal(effect_of(&arch_aarch64, "epoll_pwait", 3, 1, 50), STOP_RESETS_TIMER);
     assert_int_equal(effect_of(&arch_x86_64, "rt_sigtimedwait", 0, 0x1000, 8), STOP_RESETS_TIMER);
     assert_int_equal(effect_of(&arch_aarch64, "ppoll", 0, 0, 0), STOP_IS_HARMLESS);
-assert_int_equal(effect_of(&arch_aarch64, "ppoll", 0, 0x1000, 0), STOP_IS_DOUBTFUL);
-assert_int_equal(effect_of(&arch_x86_64, "ioctl", 0, 0, 0), STOP_IS_DOUBTFUL);
+    assert_int_equal(effect_of(&arch_aarch64, "ppoll", 0, 0x1000, 0), STOP_IS_DOUBTFUL);
+    assert_int_equal(effect_of(&arch_x86_64, "ioctl", 0, 0, 0), STOP_IS_DOUBTFUL);
 }
 
 TEST(a_transfer_may_be_stopped_only_if_it_is_all_or_nothing)
 {
-    int pipe_fds[2], socket_fds[2];
+    int pipe_fds[2] = {0}, socket_fds[2] = {0};
     assert_true(pipe(pipe_fds) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, socket_fds) == 0);
     assert_int_equal(effect_of(&arch_x86_64, "write", pipe_fds[1], 4096, 0), STOP_IS_HARMLESS);
     assert_int_equal(effect_of(&arch_x86_64, "write", pipe_fds[1], 4097, 0), STOP_CUTS_IT_SHORT);

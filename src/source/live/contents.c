@@ -34,7 +34,8 @@ static size_t read_mapping(const struct process *process, const struct mapping *
                            void *buffer, size_t size)
 {
     const bool is_device = may_be_device(mapping);
-    if ((mapping->flags & MAPPING_READ) && (size > PROCESS_CAREFUL_BYTES || is_device || is_on_disk(mapping))) {
+    if ((mapping->flags & MAPPING_READ) &&
+        (size > PROCESS_CAREFUL_BYTES || is_device || is_on_disk(mapping))) {
         const struct iovec ours = {buffer, size}, theirs = {(void *)(uintptr_t)addr, size};
         const ssize_t got = process_vm_readv(process->proc_tid, &ours, 1, &theirs, 1, 0);
         if (got >= 0)
@@ -51,7 +52,7 @@ size_t process_read_memory(const struct process *process, uint64_t addr, void *b
     size_t done = 0;
     for (size_t index = snapshot_mapping_index(snapshot, addr); done < size;) {
         const uint64_t next = addr + done;
-        struct mapping mapping = {.start = UINT64_MAX};
+        struct mapping mapping = {.start = UINT64_MAX, .end = UINT64_MAX, .name = ""};
         if (index < snapshot->mappings.count)
             mapping = snapshot->mappings.items[index];
         /* What was a gap may have been mapped since. */

@@ -23,8 +23,8 @@ struct round {
     thread_vector lively;
     VECTOR(struct hold) holds;
     thread_vector others; /* the lively that are not held */
-    bool is_alone; /* one thread moves, and needs only to be sampled */
-bool is_one_instant;
+    bool is_alone;        /* one thread moves, and needs only to be sampled */
+    bool is_one_instant;
 };
 
 static void round_free(struct round *round)
@@ -77,7 +77,7 @@ static bool sample(struct capture *capture, struct thread *thread, uint64_t dead
 
 static bool try_others(struct round *round, uint64_t deadline_ns)
 {
-    struct thread *runner = NULL;
+    struct thread *const *runner = NULL;
     VECTOR_FOR_EACH (thread, &round->others) {
         if ((*thread)->has_exited || blocked_is_unmoved(round->capture, *thread))
             continue;
@@ -86,15 +86,16 @@ static bool try_others(struct round *round, uint64_t deadline_ns)
             continue;
         if (runner)
             return false;
-        runner = *thread;
+        runner = thread;
     }
-    if (runner && !sample(round->capture, runner, deadline_ns))
+    if (runner && !sample(round->capture, *runner, deadline_ns))
         return false;
     /* The sample may have cut its stack, which a hold would not. */
-    if (runner && round->is_alone && runner->regions.count && runner->regions.items[0].size == SAMPLE_STACK_BYTES)
+    if (runner && round->is_alone && (*runner)->regions.count &&
+        (*runner)->regions.items[0].size == SAMPLE_STACK_BYTES)
         return false;
     VECTOR_FOR_EACH (thread, &round->others)
-        if (*thread != runner && !(*thread)->has_exited && !blocked_is_unmoved(round->capture, *thread))
+        if (thread != runner && !(*thread)->has_exited && !blocked_is_unmoved(round->capture, *thread))
             return false;
     return true;
 }
@@ -122,9 +123,9 @@ static struct snapstack_error *prepare(struct round *round, int number)
     if (!VECTOR_RESERVE(&round->holds, round->lively.count) ||
         !VECTOR_RESERVE(&round->others, round->lively.count))
         return error_no_memory();
-    round->is_alone =
-        round->lively.count == 1 && number == 0 && capture->samplers.reach != SAMPLER_DENIED;
-    if (!round->is_alone) TRY(vetting_watch(capture, round->lively.items, round->lively.count));
+    round->is_alone = round->lively.count == 1 && number == 0 && capture->samplers.reach != SAMPLER_DENIED;
+    if (!round->is_alone)
+        TRY(vetting_watch(capture, round->lively.items, round->lively.count));
     VECTOR_FOR_EACH (each, &round->lively) {
         struct thread *thread = *each;
         const struct thread_capture *own = capture_of(thread);

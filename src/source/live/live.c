@@ -97,8 +97,8 @@ static const char *describe_fd(struct reader *reader, const struct thread *threa
 {
     (void)thread;
     struct capture *capture = capture_from(reader);
-    return descriptor_describe(&capture->descriptors, capture->process.proc_fd,
-                               &capture->snapshot->arena, fd);
+    return descriptor_describe(&capture->descriptors, capture->process.proc_fd, &capture->snapshot->arena,
+                               fd);
 }
 
 static int is_resident(struct reader *reader, uint64_t addr)
@@ -145,12 +145,12 @@ static void start_clock(struct capture *capture)
     capture->deadline_ns = now_ns + MIN(capture->options.timeout_ns, UINT64_MAX - now_ns);
 }
 
-static struct snapstack_error *open_once(pid_t pid, const struct live_options *options, struct snapshot **ret)
+/* NULL when memory runs out. It is freed with its snapshot. */
+static struct capture *capture_new(struct snapshot *snapshot, const struct live_options *options)
 {
-    CLEANUP(snapshot_freep) struct snapshot *snapshot = snapshot_new(SNAPSHOT_LIVE);
-    struct capture *capture = snapshot ? calloc(1, sizeof *capture) : NULL;
+    struct capture *capture = calloc(1, sizeof *capture);
     if (!capture)
-        return error_no_memory();
+        return NULL;
     capture->reader.ops = &live_ops;
     capture->snapshot = snapshot;
     capture->options = *options;
@@ -158,26 +158,32 @@ static struct snapstack_error *open_once(pid_t pid, const struct live_options *o
     snapshot->reader = &capture->reader;
     start_clock(capture);
     capture->stalls = (struct stall_record){snapshot, options->timeout_ns / STALL_SHARE};
-    TRY(process_open(&capture->process, pid, snapshot));
+    return capture;
+}
+
+static struct snapstack_error *take_first(struct capture *capture, pid_t pid)
+{
+    TRY(process_open(&capture->process, pid, capture->snapshot));
 
     /* In this order the mappings hold every thread's stack. */
-    TRY(options->one_thread ? threads_add(capture, pid) : threads_add_new(capture));
+    TRY(capture->options.one_thread ? threads_add(capture, pid) : threads_add_new(capture));
     /* Whoever holds that lock for long, or queues for it, sleeps uninterruptibly. */
     if (threads_survey(capture))
         process_try_lock(&capture->process, capture->stalls.patience_ns);
     TRY(process_read_command(&capture->process));
-    TRY(live_refresh_mappings(snapshot));
-    TRY(threads_take_first(capture));
-    *ret = TAKE(snapshot);
-    return NULL;
+    TRY(live_refresh_mappings(capture->snapshot));
+    return threads_take_first(capture);
 }
 
 struct snapstack_error *live_open(pid_t pid, const struct live_options *options, struct snapshot **ret)
 {
     for (const uint64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < options->timeout_ns;) {
-        CLEANUP(snapshot_freep) struct snapshot *snapshot = NULL;
-        TRY(open_once(pid, options, &snapshot));
-        const struct process *process = &capture_from(snapshot->reader)->process;
+        CLEANUP(snapshot_freep) struct snapshot *snapshot = snapshot_new(SNAPSHOT_LIVE);
+        struct capture *capture = snapshot ? capture_new(snapshot, options) : NULL;
+        if (!capture)
+            return error_no_memory();
+        TRY(take_first(capture, pid));
+        const struct process *process = &capture->process;
         const enum live_status status = live_check(snapshot);
         if (status == LIVE_EXITED)
             return refusal_for_no_memory(process->tasks_fd, snapshot->pid);
