@@ -87,6 +87,19 @@ start_touchy() {
     done
 }
 
+@test "long reads of /dev/zero stay whole" {
+    spawn env LC_ALL=C dd if=/dev/zero of=/dev/null bs=16M
+    # shellcheck disable=SC2016
+    eventually awk '{ exit $15 < 5 }' /proc/"$PID"/stat
+    run snapstack "$PID"
+    [[ $output != *Yama* ]] || skip "Yama protects dd"
+    look 2 --stop all
+    without_perf snapstack --profile --rate 1000 --count 50 -o profile "$PID"
+    kill -USR1 "$PID"
+    eventually grep -q 'records in' "$OUTPUT"
+    grep -q '+0 records in' "$OUTPUT"
+}
+
 @test "a writer that mostly computes is profiled as computing" {
     need_perf
     start "$PROGRAMS/writer" pipe 50000 0

@@ -70,7 +70,10 @@ static const struct call_rule *find_rule(const struct arch *arch, const struct s
     return NULL;
 }
 
-enum descriptor_kind { DESCRIPTOR_PIPE, DESCRIPTOR_EVENTS, DESCRIPTOR_SOCKET, DESCRIPTOR_OTHER };
+enum descriptor_kind { DESCRIPTOR_PIPE, DESCRIPTOR_EVENTS, DESCRIPTOR_SOCKET, DESCRIPTOR_ENDLESS, DESCRIPTOR_OTHER };
+
+/* A program that lives on such a device opens it early. */
+#define FDS_TO_SEARCH 64
 
 /* By its link alone, since stat can hang on a network file system. */
 static enum descriptor_kind descriptor_kind(const struct process *process, uint64_t fd)
@@ -79,6 +82,8 @@ static enum descriptor_kind descriptor_kind(const struct process *process, uint6
     snprintf(link, sizeof link, "fd/%d", (int)fd);
     const ssize_t length = readlinkat(process->proc_fd, link, target, sizeof target);
     struct cursor text = cursor_over(target, (size_t)MAX(length, 0));
+    if (cursor_equals(&text, "/dev/zero") || cursor_equals(&text, "/dev/urandom") || cursor_equals(&text, "/dev/random"))
+        return DESCRIPTOR_ENDLESS;
     if (cursor_accept(&text, "pipe:"))
         return DESCRIPTOR_PIPE;
     if (cursor_accept(&text, "anon_inode:"))
@@ -91,7 +96,7 @@ static enum stop_effect read_effect(enum descriptor_kind kind)
     if (kind == DESCRIPTOR_SOCKET)
         return STOP_RESETS_TIMER;
     /* A terminal may be counting bytes or time. */
-    return kind == DESCRIPTOR_OTHER ? STOP_IS_DOUBTFUL : STOP_IS_HARMLESS;
+    return kind <= DESCRIPTOR_EVENTS ? STOP_IS_HARMLESS : STOP_IS_DOUBTFUL;
 }
 
 enum stop_effect calls_stop_effect(const struct process *process, const struct system_call *call)
@@ -139,6 +144,14 @@ enum stop_effect calls_stop_effect(const struct process *process, const struct s
 bool calls_may_be_on_file(const struct process *process, const struct system_call *call)
 {
     return descriptor_kind(process, call->args[0]) == DESCRIPTOR_OTHER;
+}
+
+bool calls_has_endless_device(const struct process *process)
+{
+    for (uint64_t fd = 0; fd < FDS_TO_SEARCH; fd++)
+        if (descriptor_kind(process, fd) == DESCRIPTOR_ENDLESS)
+            return true;
+    return false;
 }
 
 bool calls_may_be_repeated(const struct arch *arch, const struct system_call *call)

@@ -159,14 +159,19 @@ static struct cursor read_once(const struct task *task, const char *name, byte_v
     return file_read_all(task->folder_fd, path, buffer);
 }
 
-uint64_t task_read_mean_write_bytes(const struct task *task)
+static uint64_t mean_bytes(const struct cursor *io, const char *bytes_key, const char *calls_key)
+{
+    uint64_t bytes = 0, calls = 0;
+    task_parse_status_number(io, bytes_key, &bytes);
+    task_parse_status_number(io, calls_key, &calls);
+    return bytes / MAX(calls, 1);
+}
+
+struct task_transfers task_read_transfers(const struct task *task)
 {
     CLEANUP(vector_free) byte_vector buffer = {0};
-    const struct cursor text = read_once(task, "io", &buffer);
-    uint64_t bytes = 0, calls = 0;
-    task_parse_status_number(&text, "wchar:", &bytes);
-    task_parse_status_number(&text, "syscw:", &calls);
-    return bytes / MAX(calls, 1);
+    const struct cursor io = read_once(task, "io", &buffer);
+    return (struct task_transfers){mean_bytes(&io, "rchar:", "syscr:"), mean_bytes(&io, "wchar:", "syscw:")};
 }
 
 const char *task_read_kernel_frames(const struct task *task, struct arena *arena)

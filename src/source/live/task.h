@@ -49,8 +49,11 @@ bool task_parse_stat(struct cursor text, struct task_stat *ret);
 bool task_read_status_number(struct task *task, const char *key, uint64_t *ret);
 bool task_parse_status_number(const struct cursor *status, const char *key, uint64_t *ret);
 
-/* Over its life, of write, writev and sendfile but not send; 0 if unknown. */
-uint64_t task_read_mean_write_bytes(const struct task *task);
+/* The mean size of its calls over its life; 0 if unknown. send and recv are not counted. */
+struct task_transfers {
+    uint64_t read_bytes, write_bytes;
+};
+struct task_transfers task_read_transfers(const struct task *task);
 
 /* Function names, innermost first, one a line; or NULL with errno set. */
 const char *task_read_kernel_frames(const struct task *task, struct arena *arena);

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "source/live/blocked.h"
+#include "source/live/calls.h"
 
 /* A thread is watched for this many of its usual runs between two waits: a long write waits many times in a
  * row, so the run before it is far longer than the mean. */
@@ -48,8 +49,10 @@ static struct watch plan(const struct capture *capture, struct thread *thread)
     const uint64_t run_ns = watch.first.cpu_time_ns / MAX(watch.first.waits, 1);
     /* Opens the file that will tell a wait for a disk from others. */
     task_read_stat(&capture_of(thread)->task, &(struct task_stat){0});
-    watch.makes_long_writes =
-        watch.first.waits > FEW_WAITS && task_read_mean_write_bytes(&capture_of(thread)->task) > PIPE_BUF;
+    const struct task_transfers means = task_read_transfers(&capture_of(thread)->task);
+    capture_of(thread)->is_fragile = means.read_bytes > PIPE_BUF && capture_of(thread)->is_kernel_bound &&
+                                     calls_has_endless_device(&capture->process);
+    watch.makes_long_writes = watch.first.waits > FEW_WAITS && means.write_bytes > PIPE_BUF;
     if (watch.makes_long_writes || watch.first.cpu_time_ns == UNKNOWN_AMOUNT)
         return watch;
     if (watch.first.waits <= FEW_WAITS)
