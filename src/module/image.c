@@ -99,7 +99,9 @@ static struct elf_file *separate_debug_file(struct image *image)
 struct debug_file *image_dwarf(struct image *image)
 {
     if (!TAKE_AND_SET(image->tried_dwarf, true)) {
-        const bool is_separate = !has_dwarf(image->file) && has_dwarf(separate_debug_file(image));
+        const bool is_separate =
+            !has_dwarf(image->file) &&
+            (has_dwarf(separate_debug_file(image)) || elf_file_section(image->debug_file, ".debug_frame"));
         debug_file_open(&image->dwarf, is_separate ? image->debug_file : image->file);
         if (image->dwarf.dwarf)
             search_remember_root(image);
