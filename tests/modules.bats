@@ -247,3 +247,13 @@ build_loader() {
     report --core "$CORE"
     contains "$(notes)" "chain is cut short or damaged"
 }
+
+@test "an announced object's unwind rules may count from the start of its code" {
+    [[ $(uname -m) == x86_64 ]] || skip "the object is for x86-64"
+    build object_jit.c
+    OUT=object.o build text_relative.s -c
+    park ./object_jit object.o
+    report "$PID"
+    has_whole_stack 'park < exported_entry < main'
+    holds '.threads[0].frames[3].method == "cfi"'
+}

@@ -224,7 +224,7 @@ main cart.cpp:$(line main)"
 
 # serve [FOLDER]: starts a debuginfod server, which logs to SERVER_LOG.
 serve() {
-    ldconfig -p 2>/dev/null | grep -q libdebuginfod || /sbin/ldconfig -p | grep -q libdebuginfod ||
+    /sbin/ldconfig -p | grep -q libdebuginfod ||
         skip "needs libdebuginfod"
     build debug_server.c
     start ./debug_server "$@"
@@ -268,4 +268,23 @@ serve() {
     park ./chain
     report --debuginfod "$PID"
     contains "$(notes)" "set DEBUGINFOD_URLS"
+}
+
+@test "a terminal shows the progress of a download" {
+    command -v script || skip "needs script"
+    serve
+    build chain.c -s
+    park ./chain
+    script -qec "$SNAPSTACK --debuginfod --timeout 500ms $PID" screen </dev/null || true
+    grep -q 'debuginfod: .*: 0 B' screen
+}
+
+@test "unwind rules come from a compressed .debug_frame in the debug file" {
+    build chain.c -fno-asynchronous-unwind-tables -fno-unwind-tables -gz
+    split_debug chain
+    file_by_build_id chain.debug debug
+    park ./chain
+    report --no-source --debuginfo-path debug "$PID"
+    has_whole_stack 'park < inner < outer < main'
+    holds '.threads[0].frames[1:] | all(.method == "cfi")'
 }
