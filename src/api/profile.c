@@ -231,7 +231,7 @@ static void conclude(struct run *run)
 {
     struct profile *profile = run->sampler.profile;
     if (profile->samples == 0)
-        profile_note(profile, profile->mode == PROFILE_CPU
+        profile_note(profile, profile->mode == PROFILE_CPU && (profile->rounds > 1 || run->named_count > 0)
                                   ? "No thread was found on a CPU; --mode wall shows where they wait."
                                   : "The process ended before the first sample.");
     while (run->members.count > 0)
@@ -285,7 +285,8 @@ struct snapstack_error *snapstack_profile(struct snapstack *handle, const pid_t 
     run.sampler.live.with_usage = false;
 
     TRY(add_named(&run, pids, pid_count));
-    sample_to_the_end(&run);
+    if (run.named_count > 0)
+        sample_to_the_end(&run);
     conclude(&run);
     TRY(symbolizer_resolve(handle->symbolizer));
     handle->report.profile = TAKE(run.sampler.profile);
