@@ -18,7 +18,16 @@ ALL_LDFLAGS = -pthread -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 # Asked once, at first use, which in `make deps all` comes after the packages are there.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(shell \
 	$(PKG_CONFIG) --cflags $(PACKAGES) || echo "Run 'make deps' to install the packages." >&2)))$(PACKAGE_CFLAGS)
-LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -liberty -lprotobuf-nanopb -lm
+OTHER_LIBS := -lZydis -liberty -lprotobuf-nanopb -lm
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(OTHER_LIBS)
+
+# Loading shared libraries takes a quarter of a run on a small process, so the command takes them from
+# archives where elfutils comes with one. Packages, which must get security updates, use LINK=shared.
+LINK = $(if $(wildcard $(shell $(PKG_CONFIG) --variable=libdir libdw)/libdw.a),static,shared)
+COMMAND_LIBS_shared = $(LIBS)
+COMMAND_LIBS_static = -Wl,-Bstatic,--start-group \
+	$(filter-out -lm -ldl -lpthread,$(shell $(PKG_CONFIG) --static --libs $(PACKAGES))) \
+	-Wl,--end-group,-Bdynamic $(OTHER_LIBS)
 
 CLI_SOURCES := $(wildcard src/cli/*.c)
 LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard src/*/*.c src/*/*/*.c))
@@ -43,8 +52,9 @@ $(BUILD)/libsnapstack.a: $(LIB_OBJECTS)
 	$(AR) qcs $@ $^
 
 # The command holds its own copy of the library, so that it can be copied around and starts sooner.
-$(BUILD)/snapstack: $(CLI_OBJECTS) $(BUILD)/libsnapstack.a
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
+$(BUILD)/snapstack $(BUILD)/snapstack-shared: $(CLI_OBJECTS) $(BUILD)/libsnapstack.a
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ $(COMMAND_LIBS_$(LINK)) -o $@
+$(BUILD)/snapstack-shared: LINK = shared
 
 $(BUILD)/$(SONAME): $(LIB_OBJECTS) src/api/libsnapstack.map
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -Wl,-soname,$(SONAME),--version-script,$(filter %.map,$^) \

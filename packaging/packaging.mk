@@ -60,6 +60,6 @@ check-deb: deb
 $(BUILD)/launcher: packaging/launcher.c
 	$(CC) -D_GNU_SOURCE $(ALL_CFLAGS) -static -s $< -o $@
 
-bundle: all $(BUILD)/launcher
+bundle: $(BUILD)/snapstack-shared $(BUILD)/launcher
 	@packaging/make-bundle $(BUILD) $(DIST)-bundle
 	$(TAR) -C $(BUILD) -czf $(BUILD)/$(DIST)-bundle.tar.gz $(DIST)-bundle
