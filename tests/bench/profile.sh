@@ -33,6 +33,10 @@ perf_record() {
     perf record --quiet --event cpu-clock --output perf.data "$@"
 }
 
+without_perf() {
+    ./without perf_event_open "$SNAPSTACK" "$@"
+}
+
 idle_threads() {
     local ours theirs
     start ./pool 1000 30 1
@@ -48,6 +52,8 @@ highest_rate() {
     "$SNAPSTACK" --profile --rate 100000 --duration 2s -o profile.json "$PID"
     eu_stack_loop 2
     row 'highest rate on one busy thread' "$(of_profile '.reached_hz | round') Hz   eu-stack loop $(<loop_hz) Hz"
+    without_perf --profile --rate 100000 --duration 2s -o profile.json "$PID"
+    row 'the same where perf events are refused' "$(of_profile '.reached_hz | round') Hz"
     end_targets
 }
 
@@ -65,6 +71,7 @@ slowdown() {
     row 'time that a busy thread loses at 99 Hz' \
         "wall $(lost_percent "$SNAPSTACK" --profile --duration 3s "$PID")%" \
         "  cpu $(lost_percent "$SNAPSTACK" --profile --mode cpu --duration 3s "$PID")%" \
+        "  with perf events refused $(lost_percent without_perf --profile --duration 3s "$PID")%" \
         "  perf $(lost_percent perf_record --freq 99 --call-graph dwarf --pid "$PID" -- sleep 3)%" \
         "  eu-stack loop $(lost_percent eu_stack_loop 3)% at $(<loop_hz) Hz" \
         "  left alone $(lost_percent sleep 3)%"
@@ -107,7 +114,7 @@ report_delay() {
 
 # Self shares of a CPU-bound real program. Both tools watch the same run; perf leaves out the little time in the kernel.
 shares() {
-    local theirs name
+    local theirs name pattern
     cat >work.pl <<'END'
 while (1) {
     my %squares;
@@ -122,13 +129,14 @@ END
     perf report --input perf.data --stdio --quiet --no-children --sort symbol >perf.txt 2>/dev/null
     while read -r theirs _ name _; do
         # One function has both names.
-        name=${name/__memmove_/__mem(move|cpy)_}
+        pattern=${name/__memmove_/__mem(move|cpy)_}
         row "perl, $1: $name" \
-            "$(of_profile "([.functions[] | select(.name | test(\"^$name$\")).self] | add // 0) * 1000 / .samples | round / 10")%   perf $theirs"
+            "$(of_profile "([.functions[] | select(.name | test(\"^$pattern$\")).self] | add // 0) * 1000 / .samples | round / 10")%   perf $theirs"
     done < <(grep -v ' 0x' perf.txt | head -n 5)
 }
 
 build pool.c
+build without.c
 build profiled.c
 prepare_compiler
 
