@@ -67,11 +67,17 @@ class Box {
     this.arranged = null;
   }
 
-  // Widest first.
+  get mostlyWaits() {
+    return 2 * this.running < this.total;
+  }
+
+  // Those that wait go to the right, below the cool part of this box. Otherwise the widest come first.
   get children() {
     if (!this.arranged) {
       this.arranged = this.findChildren();
-      this.arranged.sort((a, b) => b.total - a.total || (a.func.name < b.func.name ? -1 : 1));
+      this.arranged.sort(
+        (a, b) => a.mostlyWaits - b.mostlyWaits || b.total - a.total || (a.func.name < b.func.name ? -1 : 1),
+      );
       let start = this.start;
       for (const child of this.arranged) {
         child.start = start;
@@ -183,15 +189,15 @@ function layOut() {
   const width = byId("extent").clientWidth;
   const scale = width / view.zoomed.total;
   view.rows = [];
-  for (let box = view.zoomed; box; box = box.parent) view.rows.push([{ box, x: 0, width }]);
+  for (let box = view.zoomed; box; box = box.parent) view.rows.push([{ box, x: 0, width, bands: [] }]);
   view.rows.reverse();
   for (let row = view.rows.at(-1); ; ) {
     const next = [];
     for (const parent of row) {
       for (const box of parent.box.children) {
-        const placed = { box, x: (box.start - view.zoomed.start) * scale, width: box.total * scale };
+        const placed = { box, x: (box.start - view.zoomed.start) * scale, width: box.total * scale, bands: [] };
         if (placed.width >= THINNEST_PX) next.push(placed);
-        else (parent.band ??= { x: placed.x, width: 0 }).width += placed.width;
+        else (parent.bands[Number(box.mostlyWaits)] ??= { x: placed.x, width: 0 }).width += placed.width;
       }
     }
     if (next.length === 0) break;
@@ -276,7 +282,7 @@ function fillBox(context, box, x, y, width) {
   fill(shade(palette.waiting, func), split, width, split > 0 ? [0, 3, 3, 0] : 3);
 }
 
-function drawBox(context, { box, x, width, band }, y) {
+function drawBox(context, { box, x, width, bands }, y) {
   const inner = width > 3 ? width - 1 : width * 0.8;
   const isFaded = box.depth < view.zoomed.depth || (view.isSearching && box.func && !box.func.isMatch);
   context.globalAlpha = isFaded ? 0.45 : 1;
@@ -287,10 +293,10 @@ function drawBox(context, { box, x, width, band }, y) {
     const label = box.func ? box.func.name : `all: ${amount(box.total)}`;
     context.fillText(fitText(context, label, inner - 8), x + 5, y + ROW_PX / 2);
   }
-  if (band) {
+  bands.forEach((band) => {
     context.fillStyle = view.palette.neutral;
     context.fillRect(band.x, y + ROW_PX, band.width, ROW_PX / 2);
-  }
+  });
 }
 
 // The canvas is as large as the window, however deep the stacks are, and follows the scrolling.
