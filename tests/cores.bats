@@ -53,6 +53,20 @@ has_scattered_stacks() {
     holds '.crash == null'
 }
 
+@test "pointer authentication is stripped by the mask of NT_ARM_PAC_MASK where a core has one" {
+    unpack aarch64.qemu.core.gz
+    read -r start size < <(readelf -lW plain | awk '$1 == "NOTE" { print $2, $5 }')
+    patch_bytes plain $((64 + 32)) "$(printf '\\x%02x' $((size + 36 & 255)) $((size + 36 >> 8)))"
+    patch_bytes plain $((start + size)) '\x06\0\0\0\x10\0\0\0\x06\x04\0\0LINUX'
+    patch_bytes plain $((start + size + 34)) '\x7f'
+    report --core plain -e "$CORES/tiny-aarch64"
+    shows_stacks crashed
+    # A mask that takes a bit of every address with it shows that the note is what counts.
+    patch_bytes plain $((start + size + 30)) '\x40'
+    report --core plain -e "$CORES/tiny-aarch64"
+    holds 'all(.threads[]; .end != "complete")'
+}
+
 @test "the kept cores hold no environment and no path but their own" {
     for file in "$CORES"/*.core.*; do
         unpack "${file##*/}"

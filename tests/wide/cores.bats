@@ -43,6 +43,19 @@ qemu_core() {
     [[ $output =~ pause.*park.*outer.*main ]]
 }
 
+@test "cores of i386 and aarch64 programs with frame pointers and no unwind tables give their stacks" {
+    local -a bare=(-g0 -fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables)
+    build chain.c "${bare[@]}" -m32 -idirafter /usr/include/x86_64-linux-gnu
+    park ./chain
+    dump_core
+    report --core "$CORE"
+    has_whole_stack 'park < inner < outer < main'
+    COMPILER=aarch64-linux-gnu-gcc build chain.c "${bare[@]}" -static -mbranch-protection=standard
+    qemu_core qemu-aarch64 -cpu max ./chain
+    report --core "$CORE" -e chain
+    has_whole_stack 'park < inner < outer < main'
+}
+
 @test "a core is saved from a pipe with no standard output or error, as for a core_pattern handler" {
     build chain.c
     park ./chain
