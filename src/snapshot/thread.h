@@ -9,7 +9,8 @@
 struct region {
     uint64_t start;
     size_t size;
-    uint8_t *bytes; /* from malloc */
+    uint8_t *bytes;
+    bool is_borrowed; /* the bytes end with the reader; others are from malloc */
 };
 
 /* The kernel's own threads can have 63 bytes; others have 15. */

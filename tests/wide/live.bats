@@ -44,6 +44,8 @@ serve() {
 }
 
 stop_server() {
+    # LeakSanitizer would wait for the thread that snapstack leaves behind.
+    export ASAN_OPTIONS=detect_leaks=0
     kill -STOP "$SERVER"
     PID=$SERVER eventually has_state T
 }

@@ -5,6 +5,7 @@
 #include "source/live/process.h"
 #include "source/live/quiet.h"
 #include "source/live/sampler.h"
+#include "source/live/slab.h"
 #include "source/live/stall.h"
 #include "source/live/task.h"
 #include "source/live/ticker.h"
@@ -54,6 +55,8 @@ struct capture {
     int fd_limit; /* descriptors from here up are left to the rest of the program */
     struct table mapping_names;
     struct descriptor_cache *descriptors;
+    struct slab stacks;
+    struct slab *first_stacks; /* that, while threads are taken for the first time; else NULL */
     struct quiet_watch quiet;
     struct stall_record stalls;
     struct sampler_pool samplers;

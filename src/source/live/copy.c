@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 
-/* Most stacks fit. A larger window would cost most where it is not needed: on a stack in the heap. */
-#define FIRST_WINDOW_BYTES (32 * KIB)
 #define WINDOW_GROWTH 4
 /* A wish starts a little early: by the next copy that stack may have grown. */
 #define WISH_LEAD_BYTES (2 * KIB)
@@ -43,13 +41,22 @@ static size_t read_carefully(const struct capture *capture, uint64_t addr, uint8
     return done;
 }
 
+static struct region *new_region(const struct capture *capture, struct thread *thread, uint64_t start,
+                                 size_t size)
+{
+    uint8_t *bytes = capture->first_stacks ? slab_take(capture->first_stacks, size) : NULL;
+    if (bytes && VECTOR_PUSH(&thread->regions, (struct region){start, size, bytes, .is_borrowed = true}))
+        return &thread->regions.items[thread->regions.count - 1];
+    return thread_add_region(thread, start, size);
+}
+
 /* Adds a region for each part of the range that can be read: a userfaultfd leaves holes. */
 static void add_regions(const struct capture *capture, struct thread *thread, struct wish range)
 {
     const uint64_t end = range.start + range.size, page_bytes = capture->snapshot->page_bytes;
     uint8_t byte;
     for (uint64_t next = range.start, parts = 0; next < end && parts < MOST_PARTS; parts++) {
-        struct region *region = thread_add_region(thread, next, end - next);
+        struct region *region = new_region(capture, thread, next, end - next);
         if (!region)
             return;
         region->size = read_carefully(capture, next, region->bytes, region->size);
@@ -76,8 +83,8 @@ void copy_stack(const struct capture *capture, struct thread *thread, uint64_t s
     const bool wants_all = is_held && mapping && is_whole_stack(capture->snapshot, mapping);
     thread_drop_regions(thread);
     add_regions(capture, thread,
-               clip(capture, sp, RED_ZONE_BYTES,
-                    wants_all ? capture->options.stack_bytes : window_bytes(capture, thread)));
+                clip(capture, sp, RED_ZONE_BYTES,
+                     wants_all ? capture->options.stack_bytes : window_bytes(capture, thread)));
     for (size_t i = 0; i < wish_count(own); i++)
         if (!thread_find_bytes(thread, own->wishes[i].start, own->wishes[i].size))
             add_regions(capture, thread, own->wishes[i]);

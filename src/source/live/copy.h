@@ -3,6 +3,8 @@
 
 #include "source/live/capture.h"
 
+/* Most stacks fit. A larger window would cost most where it is not needed: on a stack in the heap. */
+#define FIRST_WINDOW_BYTES (32 * KIB)
 /* Below the stack pointer lie a leaf function's data, and the registers that an epilogue has just popped. */
 #define RED_ZONE_BYTES 128
 
@@ -18,5 +20,5 @@ bool copy_wish(const struct capture *capture, struct thread *thread, uint64_t ad
 /* Adds a region with what was wished for at addr. */
 void copy_wished(const struct capture *capture, struct thread *thread, uint64_t addr);
 
-/* Drops the regions from that index on. */
+/* Drops the regions from that index on, which copy_wished has added. */
 void copy_undo(struct thread *thread, size_t region_count);

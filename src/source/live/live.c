@@ -113,6 +113,7 @@ static void free_capture(struct reader *reader)
         threads_release(capture, *thread);
     tracer_dismiss_idle(capture);
     descriptor_cache_free(capture->descriptors);
+    slab_free(&capture->stacks);
     table_free(&capture->mapping_names);
     table_free(&capture->stalls.devices);
     process_close(&capture->process);

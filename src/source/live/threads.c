@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/worker.h"
 #include "source/live/blocked.h"
+#include "source/live/copy.h"
 #include "source/live/instant.h"
 #include "source/live/running.h"
 
@@ -173,7 +174,13 @@ static struct snapstack_error *complete(struct capture *capture, struct hunt *hu
 
 struct snapstack_error *threads_take_first(struct capture *capture)
 {
+    const size_t count = capture->snapshot->threads.count;
+    if (count >= FEWEST_PARALLEL_JOBS * THREADS_PER_JOB && !capture->options.running_only) {
+        slab_reserve(&capture->stacks, count * (RED_ZONE_BYTES + FIRST_WINDOW_BYTES));
+        capture->first_stacks = &capture->stacks;
+    }
     run_pass((struct pass){capture, take_if_blocked});
+    capture->first_stacks = NULL;
     CLEANUP(running_free) struct hunt hunt = {.capture = capture};
     VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
         TRY(add_if_pending(&hunt, *thread));
@@ -191,8 +198,8 @@ static struct snapstack_error *take_if_moved(struct hunt *hunt, struct thread *t
         quiet_disturbed(&capture->quiet);
     capture_of(thread)->moved_ns = clock_now_ns();
     survey(capture, thread);
-take_if_blocked(capture, thread);
-ticker_take(capture, thread);
+    take_if_blocked(capture, thread);
+    ticker_take(capture, thread);
     return add_if_pending(hunt, thread);
 }
 
