@@ -54,6 +54,7 @@ static void describe_control(uint32_t word, uint64_t addr, struct instruction *r
     else if ((word & 0xfff00000) == 0xd5300000) /* mrs */
         clobber(ret, data_register(word, 0));
     ret->is_padding = word == 0xd503201f;
+ret->is_breakpoint = word == 0xd4200000;
 }
 
 struct transfer {
@@ -132,13 +133,27 @@ static void describe_arithmetic(uint32_t word, struct instruction *ret)
     }
 }
 
+/* A PLT stub, taken as one jump: adrp x16, page; ldr x17, [x16, offset]; add x16, x16, offset; br x17 */
+static bool describe_stub(uint32_t adrp, struct cursor rest, uint64_t addr, struct instruction *ret)
+{
+    const uint32_t ldr = cursor_u32(&rest), add = cursor_u32(&rest), br = cursor_u32(&rest);
+    if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211 ||
+        (add & 0xffc003ff) != 0x91000210 || br != 0xd61f0220)
+        return false;
+    const int64_t pages = signed_field(adrp, 5, 19) * 4 + field(adrp, 29, 2);
+    set_target(ret, FLOW_JUMP, TARGET_SLOT, (addr & ~UINT64_C(4095)) + pages * 4096 + field(ldr, 10, 12) * 8);
+    return true;
+}
+
 bool aarch64_decode(const struct arch *arch, struct cursor code, uint64_t addr, struct instruction *ret)
 {
     const uint32_t word = cursor_u32(&code);
     if (!cursor_ok(&code) || addr % arch->instruction_alignment)
         return false;
     *ret = (struct instruction){.size = 4};
-    if (word >> 16 == 0) /* udf */
+    if (describe_stub(word, code, addr, ret))
+return true;
+if (word >> 16 == 0) /* udf */
         ret->flow = FLOW_TRAP;
     else if ((word & 0x1c000000) == 0x14000000)
         describe_control(word, addr, ret);

@@ -2,6 +2,9 @@
 
 #include "unwind/expression.h"
 
+#define MOST_OVERFLOW_BYTES (64 * KIB)
+#define MOST_BYTES_ABOVE_FIBER 128
+
 static bool move_window(struct walk *walk, uint64_t addr)
 {
     VECTOR_FOR_EACH (region, &walk->thread->regions)
@@ -42,6 +45,33 @@ static inline bool read_word(struct walk *walk, uint64_t addr, uint64_t *ret)
 bool step_read(struct walk *walk, uint64_t addr, uint64_t *ret)
 {
     return read_word(walk, addr, ret);
+}
+
+bool step_is_above(const struct walk *walk, const struct position *frame, uint64_t addr)
+{
+    const struct mapping *mapping = snapshot_find_mapping(walk->unwinder->snapshot, addr);
+    const uint64_t sp = position_sp(walk, frame);
+    /* After an overflow, the stack pointer is a little below its stack. */
+    return mapping && addr >= sp && (sp >= mapping->start || mapping->start - sp <= MOST_OVERFLOW_BYTES);
+}
+
+bool step_take_registers(struct walk *walk)
+{
+    struct reader *reader = walk->unwinder->snapshot->reader;
+    if (walk->may_take_registers && !walk->is_trial && !walk->was_retaken && reader->ops->take_registers) {
+        walk->may_take_registers = false;
+        walk->was_retaken = reader->ops->take_registers(reader, walk->thread);
+    }
+    if (walk->was_retaken)
+        walk->window = (struct region){0};
+    return walk->was_retaken;
+}
+
+/* Some libraries begin a fiber's stack with a null return address. */
+static bool is_fiber_base(const struct walk *walk, uint64_t pc, uint64_t cfa)
+{
+    const struct mapping *mapping = snapshot_find_mapping(walk->unwinder->snapshot, cfa - 1);
+    return pc == 0 && mapping && mapping->end - cfa <= MOST_BYTES_ABOVE_FIBER;
 }
 
 static bool read_for_expression(void *walk, uint64_t addr, uint64_t *ret)
@@ -111,7 +141,8 @@ bool step_by_rule(struct walk *walk, const struct rule *rule, const struct posit
         !resolve(walk, &rule->return_address, registers, cfa, &pc))
         return false;
     pc &= walk->unwinder->address_mask;
-    caller->registers.known = registers->known & rule->kept;
+    caller->kept = rule->kept;
+caller->registers.known =  registers->known & rule->kept;
     for (uint64_t left = caller->registers.known; left; left &= left - 1)
         caller->registers.values[__builtin_ctzll(left)] = registers->values[__builtin_ctzll(left)];
     registers_set(&caller->registers, walk->arch->sp, cfa);
@@ -125,6 +156,6 @@ bool step_by_rule(struct walk *walk, const struct rule *rule, const struct posit
     }
     caller->site = site_find(walk->unwinder, pc, !rule->caller_was_interrupted);
     if (!caller->site || (!caller->site->is_code && !rule->caller_was_interrupted))
-        return step_fail(walk, STACK_END_BAD_RETURN_ADDRESS);
+        return step_fail(walk, is_fiber_base(walk, pc, cfa) ? STACK_END_COMPLETE : STACK_END_BAD_RETURN_ADDRESS);
     return !walk->was_retaken;
 }

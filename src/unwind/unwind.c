@@ -1,82 +1,150 @@
 #include "unwind/unwind.h"
 
-#include "unwind/step.h"
+#include "unwind/advance.h"
+#include "unwind/check.h"
+
+/* Signal handlers and runtimes change stacks, but none does so this often. */
+#define MOST_DESCENTS 1000
+/* The C library's frames between the entry point and main. */
+#define MOST_FRAMES_BEYOND_MAIN 3
 
 struct unwinder *unwinder_new(struct rule_cache *rules, struct snapshot *snapshot, struct module_map *modules,
                               struct jit_index *jit, const struct unwind_options *options)
 {
     struct unwinder *unwinder = malloc(sizeof *unwinder);
     if (unwinder)
-        *unwinder = (struct unwinder){snapshot->arch, snapshot, modules, jit, rules, *options};
+        *unwinder = (struct unwinder){snapshot->arch, snapshot, jit, rules, *options, {snapshot->arch, snapshot, modules}};
     return unwinder;
 }
 
 void unwinder_free(struct unwinder *unwinder)
 {
     if (unwinder)
-        table_free(&unwinder->sites);
+        site_forget_all(unwinder);
     free(unwinder);
 }
 
-static void walk_frames(struct walk *walk, struct stack *stack, uint64_t max_frames, struct registers *last)
+static bool find_innermost(struct walk *walk, struct position *ret)
 {
     const struct arch *arch = walk->arch;
-    struct reader *reader = walk->unwinder->snapshot->reader;
-    struct position positions[2] = {{walk->thread->registers}}, *frame = positions, *caller = positions + 1;
-    for (int i = 0; i < SYSCALL_ARG_COUNT; i++)
-        if (walk->thread->call.known_args >> i & 1 &&
-            !registers_has(&frame->registers, arch->syscall_args[i]))
-            registers_set(&frame->registers, arch->syscall_args[i], walk->thread->call.args[i]);
-    frame->site = site_find(walk->unwinder, frame->registers.values[arch->pc], false);
-    for (int switches = 0; frame->site;) {
-        const struct site *site = frame->site;
-        const bool is_trampoline = site->method == FRAME_SIGNAL;
-        if (!VECTOR_PUSH(&stack->frames,
-                         (struct frame){site->pc, position_sp(walk, frame), NULL, frame->method,
-                                        site->is_return_addr && !is_trampoline, is_trampoline})) {
-            walk->unwinder->is_out_of_memory = true;
-            return;
+    const struct thread *thread = walk->thread;
+    *ret = (struct position){thread->registers, .method = FRAME_REGISTERS};
+    if (!registers_has(&ret->registers, arch->pc) || !registers_has(&ret->registers, arch->sp))
+        return step_fail(walk, STACK_END_NOT_TAKEN);
+    /* vfork keeps its return address in one of these. */
+    for (int i = 0; thread->call.present && i < SYSCALL_ARG_COUNT; i++) {
+        const int reg = arch->syscall_args[i];
+        if ((thread->call.known_args >> i & 1) && reg != arch->syscall_result && !registers_has(&ret->registers, reg))
+            registers_set(&ret->registers, reg, thread->call.args[i]);
+    }
+    ret->site = site_find(walk->unwinder, ret->registers.values[arch->pc], false);
+    return ret->site;
+}
+
+static bool add_frame(struct walk *walk, const struct position *position, struct stack *stack)
+{
+    struct site *site = position->site;
+    const struct frame frame = {
+        .pc = site->pc,
+        .sp = position_sp(walk, position),
+        .method = position->method,
+        /* Where no call was made, the address before is another function's. */
+        .pc_is_return_addr = site->is_return_addr && site->method != FRAME_SIGNAL &&
+                             (site->call.kind > CALL_UNSURE || (site->module && insight_role(walk->unwinder, site) != ROLE_FIBER_END)),
+        .is_signal_trampoline = site->method == FRAME_SIGNAL,
+    };
+    const bool is_added = VECTOR_PUSH(&stack->frames, frame);
+    walk->unwinder->is_out_of_memory |= !is_added;
+    return is_added;
+}
+
+/* A stack pointer that does not rise is a change of stack, or else a loop. */
+static bool may_descend(struct walk *walk, const struct position *frame, const struct position *caller,
+                        const struct stack *stack)
+{
+    const uint64_t sp = position_sp(walk, caller);
+    VECTOR_FOR_EACH (seen, &stack->frames)
+        if (seen->sp == sp && seen->pc == caller->site->pc)
+            return false;
+    if (sp == position_sp(walk, frame))
+        return !frame->site->is_return_addr;
+    const struct rule *rule = frame->site->rule;
+    /* A frame pointer that leads down the same stack has been overwritten. */
+    if (rule && rule->cfa.base == walk->arch->fp && !frame->site->switches_stacks)
+        return !step_is_above(walk, caller, position_sp(walk, frame)) || check_link(walk, frame, caller) == REACH_SURELY;
+    return true;
+}
+
+/* Keeps what has been worked out of the registers that no frame so far has changed. */
+static void note_derived(const struct position *frame, uint64_t registers, struct stack *stack)
+{
+    for (; registers; registers &= registers - 1)
+        registers_set(&stack->derived, __builtin_ctzll(registers), frame->registers.values[__builtin_ctzll(registers)]);
+}
+
+/* Leaves the registers of the last frame in *last. */
+static void walk_frames(struct walk *walk, struct stack *stack, uint64_t max_frames, struct registers *last)
+{
+    struct position positions[2], *frame = &positions[0], *caller = &positions[1];
+    if (!find_innermost(walk, frame))
+        return;
+    uint64_t unchanged = ~frame->registers.known;
+    for (int descents = 0; add_frame(walk, frame, stack);) {
+        const bool has_caller = advance(walk, frame, caller);
+        note_derived(frame, unchanged & frame->registers.known, stack);
+        if (!has_caller)
+            break;
+        unchanged &= caller->kept & ~frame->registers.known;
+        if (position_sp(walk, caller) <= position_sp(walk, frame) &&
+            (++descents > MOST_DESCENTS || !may_descend(walk, frame, caller, stack))) {
+            walk->end = STACK_END_NO_PROGRESS;
+            break;
         }
-        walk->end = STACK_END_NO_RULE;
-        if (!site->rule || !step_by_rule(walk, site->rule, frame, caller))
+        if (stack->frames.count == max_frames) {
+            walk->end = STACK_END_FRAME_LIMIT;
             break;
-        caller->method = site->method;
-        walk->end = STACK_END_NO_PROGRESS;
-        if (position_sp(walk, caller) <= position_sp(walk, frame) && ++switches > 100)
-            break;
-        walk->end = STACK_END_FRAME_LIMIT;
-        if (stack->frames.count == max_frames)
-            break;
+        }
         struct position *const spare = frame;
         frame = caller;
         caller = spare;
     }
-    if (last)
-        *last = frame->registers;
-    else if (walk->end == STACK_END_UNKNOWN_REGISTER && !registers_has(&walk->thread->registers, arch->fp))
-        walk->was_retaken = reader->ops->take_registers && reader->ops->take_registers(reader, walk->thread);
+    *last = frame->registers;
 }
 
-static void walk_thread(struct unwinder *unwinder, struct thread *thread, struct stack *stack,
-                        uint64_t max_frames, struct registers *last)
+static bool has_reached_main(struct unwinder *unwinder, const struct stack *stack)
+{
+    const size_t count = stack->frames.count;
+    for (size_t i = count - MIN(count, MOST_FRAMES_BEYOND_MAIN + 1); i + 1 < count; i++) {
+        const uint64_t addr = frame_lookup_addr(&stack->frames.items[i]);
+        const struct module *module = module_find(unwinder->code.modules, addr);
+        struct module_symbol symbol;
+        if (module && module_symbol_at(module, addr, &symbol) && strcmp(symbol.name, "main") == 0)
+            return true;
+    }
+    return false;
+}
+
+static void walk_thread(struct walk start, struct stack *stack, uint64_t max_frames, struct registers *last)
 {
     struct walk walk;
-    unwinder->is_out_of_memory = false;
+    start.unwinder->is_out_of_memory = false;
     do {
-        site_begin_walk(unwinder);
-        walk = (struct walk){unwinder, unwinder->arch, thread, .end = STACK_END_NOT_TAKEN};
+        walk = start;
+        site_begin_walk(walk.unwinder);
         stack->frames.count = 0;
         stack->derived.known = 0;
-        if (registers_has(&thread->registers, walk.arch->pc) &&
-            registers_has(&thread->registers, walk.arch->sp))
-            walk_frames(&walk, stack, max_frames, last);
+        walk_frames(&walk, stack, max_frames, last);
+        start.may_take_registers = walk.may_take_registers;
     } while (walk.was_retaken);
-    stack->end = walk.end;
+    stack->end = walk.end == STACK_END_NO_RULE && has_reached_main(walk.unwinder, stack) ? STACK_END_COMPLETE : walk.end;
 }
 
 struct snapstack_error *unwind_thread(struct unwinder *unwinder, struct thread *thread)
 {
-    walk_thread(unwinder, thread, &thread->stack, unwinder->options.max_frames, NULL);
+    const uint64_t all = REGISTER_BIT(unwinder->arch->register_count) - 1;
+    const struct walk walk = {unwinder, unwinder->arch, thread, .may_take_registers = thread->registers.known != all};
+    struct registers last;
+    walk_thread(walk, &thread->stack, unwinder->options.max_frames, &last);
     return unwinder->is_out_of_memory ? error_no_memory() : NULL;
 }
 
@@ -84,7 +152,7 @@ bool unwind_registers_at(struct unwinder *unwinder, struct thread *thread, size_
                          struct registers *ret)
 {
     struct stack stack = {0};
-    walk_thread(unwinder, thread, &stack, frame_index + 1, ret);
+    walk_thread((struct walk){unwinder, unwinder->arch, thread}, &stack, frame_index + 1, ret);
     const bool found = stack.frames.count == frame_index + 1;
     vector_free(&stack.frames);
     return found;

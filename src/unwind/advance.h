@@ -1,0 +1,13 @@
+/* From a frame to its caller, by the best method that works. */
+#pragma once
+
+#include "unwind/step.h"
+
+/* May add registers to the frame that it has worked out. On failure walk->end says why. */
+bool advance(struct walk *walk, struct position *frame, struct position *caller);
+
+/* Whether nothing called this frame. */
+bool advance_is_outermost(struct walk *walk, const struct position *frame);
+
+/* Corrects the stack pointer of a caller that was found through a frame record. */
+void advance_settle_sp(struct walk *walk, struct position *caller);
