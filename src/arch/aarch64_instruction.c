@@ -54,7 +54,7 @@ static void describe_control(uint32_t word, uint64_t addr, struct instruction *r
     else if ((word & 0xfff00000) == 0xd5300000) /* mrs */
         clobber(ret, data_register(word, 0));
     ret->is_padding = word == 0xd503201f;
-ret->is_breakpoint = word == 0xd4200000;
+    ret->is_breakpoint = word == 0xd4200000;
 }
 
 struct transfer {
@@ -152,8 +152,8 @@ bool aarch64_decode(const struct arch *arch, struct cursor code, uint64_t addr, 
         return false;
     *ret = (struct instruction){.size = 4};
     if (describe_stub(word, code, addr, ret))
-return true;
-if (word >> 16 == 0) /* udf */
+        return true;
+    if (word >> 16 == 0) /* udf */
         ret->flow = FLOW_TRAP;
     else if ((word & 0x1c000000) == 0x14000000)
         describe_control(word, addr, ret);

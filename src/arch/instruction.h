@@ -41,7 +41,7 @@ struct instruction {
     enum target_kind target_kind;
     uint64_t target;
     bool is_padding;
-bool is_breakpoint; /* of the kind that a debugger puts in the place of another instruction */
+    bool is_breakpoint;        /* of the kind that a debugger puts in the place of another instruction */
     bool loads_syscall_number; /* it moves constant to the register that selects a system call */
     uint32_t constant;
     /* In order. Those of a call or return leave out the return address. */

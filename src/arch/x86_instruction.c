@@ -204,7 +204,7 @@ bool x86_decode(const struct arch *arch, struct cursor code, uint64_t addr, stru
     if (!run_decoder(arch, code, addr, &decoded))
         return false;
     *ret = (struct instruction){.size = decoded.info.length, .flow = flow_of(&decoded)};
-ret->is_breakpoint = decoded.info.mnemonic == ZYDIS_MNEMONIC_INT3;
+    ret->is_breakpoint = decoded.info.mnemonic == ZYDIS_MNEMONIC_INT3;
     if (ret->flow == FLOW_CALL || ret->flow == FLOW_JUMP || ret->flow == FLOW_BRANCH)
         describe_target(&decoded, ret);
     else if (ret->flow == FLOW_SYSTEM_CALL)

@@ -55,11 +55,13 @@ static bool leave_wild_call(struct walk *walk, const struct position *frame, str
            step_fail(walk, STACK_END_BAD_RETURN_ADDRESS);
 }
 
-static bool passes(struct walk *walk, const struct position *frame, const struct position *caller, enum trust trust)
+static bool passes(struct walk *walk, const struct position *frame, const struct position *caller,
+                   enum trust trust)
 {
     const enum call_kind call = caller->site->call.kind;
     if (trust == TRUST_WEAK || call <= CALL_UNSURE)
-        return check_chain(walk, frame, caller, trust == TRUST_WEAK ? CHECK_MANY_FRAMES : CHECK_FEW_FRAMES) == VERDICT_SOUND;
+        return check_chain(walk, frame, caller, trust == TRUST_WEAK ? CHECK_MANY_FRAMES : CHECK_FEW_FRAMES) ==
+               VERDICT_SOUND;
     if (trust == TRUST_FIRM)
         return check_link(walk, frame, caller) != REACH_NEVER;
     return check_chain(walk, frame, caller, CHECK_FEW_FRAMES) != VERDICT_FALSE;
@@ -71,8 +73,8 @@ struct failures {
     enum stack_end firm_end; /* why a firm one failed; STACK_END_NO_RULE if none did */
 };
 
-static bool try_guesses(struct walk *walk, const struct position *frame, struct position *caller, bool are_weak,
-                        struct failures *failures)
+static bool try_guesses(struct walk *walk, const struct position *frame, struct position *caller,
+                        bool are_weak, struct failures *failures)
 {
     caller->method = FRAME_ANALYSIS;
     for (int source = 0; source < GUESS_SOURCE_COUNT; source++) {
@@ -82,7 +84,8 @@ static bool try_guesses(struct walk *walk, const struct position *frame, struct 
             if ((guess->trust == TRUST_WEAK) != are_weak)
                 continue;
             if (step_by_rule(walk, guess->rule, frame, caller)) {
-                if (position_sp(walk, caller) >= position_sp(walk, frame) && passes(walk, frame, caller, guess->trust))
+                if (position_sp(walk, caller) >= position_sp(walk, frame) &&
+                    passes(walk, frame, caller, guess->trust))
                     return true;
             } else if (walk->end == STACK_END_UNKNOWN_REGISTER) {
                 failures->lacks_register = true;
@@ -101,7 +104,8 @@ static void settle_sp_by_rule(struct walk *walk, const struct rule *rule, struct
     const struct arch *arch = walk->arch;
     for (size_t i = 0; rule->cfa.base == arch->sp && i < rule->saved_count; i++) {
         const struct place *place = &rule->saved[i];
-        if (place->reg != arch->fp || place->kind != PLACE_MEMORY || (place->base != BASE_CFA && place->base != arch->sp))
+        if (place->reg != arch->fp || place->kind != PLACE_MEMORY ||
+            (place->base != BASE_CFA && place->base != arch->sp))
             continue;
         const int64_t height = (int64_t)place->offset + (place->base == BASE_CFA ? rule->cfa.offset : 0);
         const uint64_t sp = caller->registers.values[arch->fp] - (uint64_t)height;
@@ -146,7 +150,8 @@ static bool try_frame_pointer(struct walk *walk, const struct position *frame, s
     if (!frame->site->module && !caller->site->module && fp > position_sp(walk, frame))
         undo_extension(walk, fp, caller);
     /* Code that keeps no frame pointer leaves that of some caller in the register. */
-    if (frame->site->module && check_link(walk, frame, caller) != REACH_SURELY && scan_finds_nearer(walk, frame, fp))
+    if (frame->site->module && check_link(walk, frame, caller) != REACH_SURELY &&
+        scan_finds_nearer(walk, frame, fp))
         return false;
     return passes(walk, frame, caller, TRUST_LIKELY);
 }
@@ -174,7 +179,8 @@ bool advance(struct walk *walk, struct position *frame, struct position *caller)
 {
     const struct site *site = frame->site;
     if (!site->rule)
-        return site->is_code ? advance_without_table(walk, frame, caller) : leave_wild_call(walk, frame, caller);
+        return site->is_code ? advance_without_table(walk, frame, caller)
+                             : leave_wild_call(walk, frame, caller);
     caller->method = site->method;
     if (site->switches_stacks)
         return go_leave_switch(walk, frame, caller);

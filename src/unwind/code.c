@@ -22,8 +22,9 @@ static void load_window(struct code *code, uint64_t addr)
     /* A running program may have replaced generated code since we last saw it. */
     const bool may_change = code->snapshot->origin == SNAPSHOT_LIVE && !module_find(code->modules, addr);
     code->window_size =
-        may_change ? snapshot_read_fresh(code->snapshot, code->window_start, code->window, sizeof code->window)
-                   : module_read(code->modules, code->window_start, code->window, sizeof code->window);
+        may_change
+            ? snapshot_read_fresh(code->snapshot, code->window_start, code->window, sizeof code->window)
+            : module_read(code->modules, code->window_start, code->window, sizeof code->window);
 }
 
 struct cursor code_at(struct code *code, uint64_t addr)
@@ -84,7 +85,8 @@ static bool runs_into(struct code *code, uint64_t start, uint64_t addr)
 {
     struct instruction instruction;
     while (start < addr && addr - start <= START_CODE_BYTES && code_decode(code, start, &instruction) &&
-           instruction.flow != FLOW_JUMP && instruction.flow != FLOW_RETURN && instruction.flow != FLOW_TRAP) {
+           instruction.flow != FLOW_JUMP && instruction.flow != FLOW_RETURN &&
+           instruction.flow != FLOW_TRAP) {
         start += instruction.size;
         /* A call that does not return may be the last instruction. A dynamic linker's does return. */
         if (instruction.flow == FLOW_CALL && start != addr)
@@ -98,8 +100,8 @@ static uint64_t linker_entry(struct code *code)
     const uint64_t base = snapshot_auxv(code->snapshot, AT_BASE);
     uint8_t bytes[sizeof(uint64_t)];
     const size_t size = code->arch->word_bytes;
-    struct cursor entry =
-        cursor_over(bytes, base ? module_read(code->modules, base + offsetof(Elf64_Ehdr, e_entry), bytes, size) : 0);
+    struct cursor entry = cursor_over(
+        bytes, base ? module_read(code->modules, base + offsetof(Elf64_Ehdr, e_entry), bytes, size) : 0);
     return base + cursor_word(&entry, size);
 }
 
@@ -114,7 +116,8 @@ bool code_is_process_start(struct code *code, uint64_t addr)
 
 static bool selects_clone(const struct arch *arch, const struct instruction *instruction)
 {
-    const char *name = instruction->loads_syscall_number ? arch_syscall_name(arch, instruction->constant) : NULL;
+    const char *name =
+        instruction->loads_syscall_number ? arch_syscall_name(arch, instruction->constant) : NULL;
     return name && (strcmp(name, "clone") == 0 || strcmp(name, "clone3") == 0);
 }
 

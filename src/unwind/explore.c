@@ -20,7 +20,7 @@ struct search {
     struct extent function;
     int instructions_left;
     bool is_done;
-    bool is_open; /* some path could not be followed */
+    bool is_open;         /* some path could not be followed */
     struct table visited; /* the stack pointer at each address */
     /* A call may not return, and what follows it is then other code. So those paths come last. */
     VECTOR(struct path) branches, after_calls;
@@ -39,10 +39,12 @@ static bool enter(struct search *search, struct path *path)
 {
     struct place *sp = &path->machine.registers[search->arch->sp];
     bool is_new;
-    struct place *seen = table_intern(&search->visited, &path->addr, sizeof path->addr, sizeof *seen, &is_new);
+    struct place *seen =
+        table_intern(&search->visited, &path->addr, sizeof path->addr, sizeof *seen, &is_new);
     search->is_open |= !seen;
     if (seen && !is_new) {
-        if (seen->kind == PLACE_UNKNOWN || place_equals(*seen, *sp) || !has_dynamic_frame(search, &path->machine))
+        if (seen->kind == PLACE_UNKNOWN || place_equals(*seen, *sp) ||
+            !has_dynamic_frame(search, &path->machine))
             return false;
         /* Paths that meet at different depths, as after alloca. */
         *sp = (struct place){0};
@@ -134,10 +136,10 @@ static void run_search(struct search *search, uint64_t start, bool is_after_call
 struct exit_search {
     struct search search;
     struct exits *exits;
-    
 };
 
-static void add_exit(struct exit_search *state, const struct machine *machine, int return_register, enum trust trust)
+static void add_exit(struct exit_search *state, const struct machine *machine, int return_register,
+                     enum trust trust)
 {
     struct exits *exits = state->exits;
     struct rule_draft draft;
@@ -160,14 +162,15 @@ static void add_exit(struct exit_search *state, const struct machine *machine, i
     state->search.is_done = trust > TRUST_WEAK;
 }
 
-static bool visit_for_exit(struct search *search, const struct path *path, const struct instruction *instruction)
+static bool visit_for_exit(struct search *search, const struct path *path,
+                           const struct instruction *instruction)
 {
     struct exit_search *state = (struct exit_search *)search;
     const struct arch *arch = search->arch;
     const bool is_return = instruction->flow == FLOW_RETURN;
     if (!is_return && (instruction->flow != FLOW_JUMP || instruction->target_kind == TARGET_DIRECT))
         return true;
-    
+
     const int reg = instruction->target_kind == TARGET_REGISTER ? (int)instruction->target : NO_REGISTER;
     enum trust trust = path->has_called && !search->function.end ? TRUST_LIKELY : TRUST_FIRM;
     /* A function that calls has a frame. To return without taking it down is to have run into the next. */
@@ -178,21 +181,24 @@ static bool visit_for_exit(struct search *search, const struct path *path, const
         return false;
     }
     /* A tail call, unless it is a switch. */
-    add_exit(state, &path->machine, arch->link_register, instruction->target_kind == TARGET_SLOT ? trust : TRUST_WEAK);
+    add_exit(state, &path->machine, arch->link_register,
+             instruction->target_kind == TARGET_SLOT ? trust : TRUST_WEAK);
     /* Or a return to an address that has been popped. */
-    if (reg != NO_REGISTER && place_equals(path->machine.registers[reg],
-                                           machine_load(&path->machine, path->machine.registers[arch->sp], -arch->word_bytes)))
+    if (reg != NO_REGISTER &&
+        place_equals(path->machine.registers[reg],
+                     machine_load(&path->machine, path->machine.registers[arch->sp], -arch->word_bytes)))
         add_exit(state, &path->machine, reg, TRUST_WEAK);
     return false;
 }
 
-void explore_exits(struct code *code, uint64_t pc, bool is_return_addr, struct extent function, struct exits *ret)
+void explore_exits(struct code *code, uint64_t pc, bool is_return_addr, struct extent function,
+                   struct exits *ret)
 {
-    struct exit_search state = {{code, code->arch, function, MOST_EXIT_INSTRUCTIONS, .visit = visit_for_exit}, ret};
+    struct exit_search state = {{code, code->arch, function, MOST_EXIT_INSTRUCTIONS, .visit = visit_for_exit},
+                                ret};
     ret->count = 0;
     if (!is_return_addr || pc != function.end)
         run_search(&state.search, pc, is_return_addr);
-    
 }
 
 struct approach_search {
@@ -203,7 +209,8 @@ struct approach_search {
     enum approach_aim aim;
 };
 
-static bool visit_for_approach(struct search *search, const struct path *path, const struct instruction *instruction)
+static bool visit_for_approach(struct search *search, const struct path *path,
+                               const struct instruction *instruction)
 {
     const struct approach_search *state = (const struct approach_search *)search;
     struct approach *approach = state->approach;
@@ -219,21 +226,27 @@ static bool visit_for_approach(struct search *search, const struct path *path, c
         if (state->is_return_addr)
             machine_run(search->arch, &approach->machine, instruction);
         /* Only in a frame with a frame pointer can another path arrive at another depth. */
-        search->is_done = state->aim == APPROACH_REACH || (state->aim == APPROACH_FRAME && !has_dynamic_frame(search, &path->machine));
+        search->is_done = state->aim == APPROACH_REACH ||
+                          (state->aim == APPROACH_FRAME && !has_dynamic_frame(search, &path->machine));
     } else if (instruction->flow == FLOW_JUMP && instruction->target_kind != TARGET_DIRECT &&
                !approach->has_machine && has_depth && sp.offset < 0) {
         approach->has_machine = true;
         approach->machine = path->machine;
     }
-    search->is_done |= (search->is_open && state->aim == APPROACH_REACH) || (approach->pops_too_much && state->aim == APPROACH_WHOLE);
+    search->is_done |= (search->is_open && state->aim == APPROACH_REACH) ||
+                       (approach->pops_too_much && state->aim == APPROACH_WHOLE);
     return !search->is_done;
 }
 
-void explore_approach(struct code *code, uint64_t start, uint64_t pc, bool is_return_addr, enum approach_aim aim,
-                      struct approach *ret)
+void explore_approach(struct code *code, uint64_t start, uint64_t pc, bool is_return_addr,
+                      enum approach_aim aim, struct approach *ret)
 {
     struct approach_search state = {
-        {code, code->arch, {0}, MOST_APPROACH_INSTRUCTIONS, .visit = visit_for_approach}, ret, pc, is_return_addr, aim};
+        {code, code->arch, {0}, MOST_APPROACH_INSTRUCTIONS, .visit = visit_for_approach},
+        ret,
+        pc,
+        is_return_addr,
+        aim};
     ret->reach = REACH_NEVER;
     ret->pops_too_much = ret->has_machine = false;
     run_search(&state.search, start, false);

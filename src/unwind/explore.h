@@ -25,11 +25,11 @@ struct exits {
         enum trust trust;
         struct rule_draft draft;
     } items[EXPLORE_MAX_EXITS];
-    
 };
 
 /* The rules at pc that the ways out of the function imply. */
-void explore_exits(struct code *code, uint64_t pc, bool is_return_addr, struct extent function, struct exits *ret);
+void explore_exits(struct code *code, uint64_t pc, bool is_return_addr, struct extent function,
+                   struct exits *ret);
 
 enum reach {
     REACH_NEVER,
@@ -46,11 +46,11 @@ struct approach {
 };
 
 enum approach_aim {
-APPROACH_REACH,
-APPROACH_FRAME, /* also the machine */
-APPROACH_WHOLE, /* also whether any path pops too much */
+    APPROACH_REACH,
+    APPROACH_FRAME, /* also the machine */
+    APPROACH_WHOLE, /* also whether any path pops too much */
 };
 
 /* Runs from start to pc, without entering calls. */
-void explore_approach(struct code *code, uint64_t start, uint64_t pc, bool is_return_addr, enum approach_aim aim,
-                      struct approach *ret);
+void explore_approach(struct code *code, uint64_t start, uint64_t pc, bool is_return_addr,
+                      enum approach_aim aim, struct approach *ret);

@@ -20,10 +20,12 @@ static const struct {
     const char *name;
     enum go_kind kind;
 } special_functions[] = {
-    {"runtime.goexit", GO_OUTERMOST},     {"runtime.mstart", GO_OUTERMOST},     {"runtime.rt0_go", GO_OUTERMOST},
-    {"runtime.mcall", GO_ABANDONS},       {"runtime.morestack", GO_ABANDONS},   {"runtime.clone", GO_ABANDONS},
-    {"runtime.systemstack", GO_SWITCHES}, {"runtime.asmcgocall", GO_SWITCHES},  {"runtime.cgocallback", GO_SWITCHES},
-    {"runtime.asyncPreempt", GO_INJECTED}, {"runtime.sigpanic", GO_INJECTED},   {"runtime.sigpanic0", GO_INJECTED},
+    {"runtime.goexit", GO_OUTERMOST},     {"runtime.mstart", GO_OUTERMOST},
+    {"runtime.rt0_go", GO_OUTERMOST},     {"runtime.mcall", GO_ABANDONS},
+    {"runtime.morestack", GO_ABANDONS},   {"runtime.clone", GO_ABANDONS},
+    {"runtime.systemstack", GO_SWITCHES}, {"runtime.asmcgocall", GO_SWITCHES},
+    {"runtime.cgocallback", GO_SWITCHES}, {"runtime.asyncPreempt", GO_INJECTED},
+    {"runtime.sigpanic", GO_INJECTED},    {"runtime.sigpanic0", GO_INJECTED},
 };
 
 static enum go_kind kind_of(const struct go_function *function)
@@ -34,7 +36,8 @@ static enum go_kind kind_of(const struct go_function *function)
     return function->flags & GO_FUNCTION_WRITES_SP ? GO_SWITCHES : GO_ORDINARY;
 }
 
-static void draft_rule(const struct arch *arch, int64_t frame_bytes, enum go_kind kind, struct rule_draft *draft)
+static void draft_rule(const struct arch *arch, int64_t frame_bytes, enum go_kind kind,
+                       struct rule_draft *draft)
 {
     const int word = arch->word_bytes;
     rule_for_entry(arch, draft);
@@ -79,7 +82,8 @@ bool go_find_rule(struct unwinder *unwinder, struct site *site)
 }
 
 /* Takes the step as it would have been before the switch. */
-static bool step_from(struct walk *walk, const struct position *frame, uint64_t old_sp, struct position *caller)
+static bool step_from(struct walk *walk, const struct position *frame, uint64_t old_sp,
+                      struct position *caller)
 {
     struct position before = *frame;
     registers_set(&before.registers, walk->arch->sp, old_sp);
@@ -94,7 +98,8 @@ static bool sp_at_depth(struct walk *walk, uint64_t goroutine, uint64_t depth, u
     const size_t word = walk->arch->word_bytes;
     if (depth == 0 || depth > GIB || depth % word)
         return false;
-    struct cursor bounds = cursor_over(bytes, snapshot_read_fresh(walk->unwinder->snapshot, goroutine, bytes, 2 * word));
+    struct cursor bounds =
+        cursor_over(bytes, snapshot_read_fresh(walk->unwinder->snapshot, goroutine, bytes, 2 * word));
     const uint64_t low = cursor_word(&bounds, word), high = cursor_word(&bounds, word);
     *ret = high - depth;
     return cursor_ok(&bounds) && low < high && high - low <= GIB && depth < high - low;
@@ -104,7 +109,9 @@ static bool sp_at_depth(struct walk *walk, uint64_t goroutine, uint64_t depth, u
 static bool leave_by_depth(struct walk *walk, const struct position *frame, struct position *caller)
 {
     uint64_t previous = 0, word, sp;
-    for (int i = 0; i < SWITCH_FRAME_WORDS && step_read(walk, position_sp(walk, frame) + i * walk->arch->word_bytes, &word); i++) {
+    for (int i = 0; i < SWITCH_FRAME_WORDS &&
+                    step_read(walk, position_sp(walk, frame) + i * walk->arch->word_bytes, &word);
+         i++) {
         if ((sp_at_depth(walk, word, previous, &sp) || sp_at_depth(walk, previous, word, &sp)) &&
             step_from(walk, frame, sp, caller))
             return true;
@@ -133,10 +140,10 @@ static bool leave_by_frame_pointer(struct walk *walk, const struct position *fra
         return step_from(walk, frame, sp_below(arch, frame->site->rule, fp), caller);
     /* Upwards, since the source copies a stack from the address that is asked for. */
     struct site *site;
-    for (uint64_t addr = fp - MIN(fp - mapping->start, MOST_CALLER_FRAME_BYTES); addr < fp && scan_read_site(walk, addr, &site);
-         addr += arch->word_bytes)
-        if (site && site->method == FRAME_GO && site->rule && sp_below(arch, site->rule, fp) == addr + arch->word_bytes &&
-            step_from(walk, frame, addr, caller))
+    for (uint64_t addr = fp - MIN(fp - mapping->start, MOST_CALLER_FRAME_BYTES);
+         addr < fp && scan_read_site(walk, addr, &site); addr += arch->word_bytes)
+        if (site && site->method == FRAME_GO && site->rule &&
+            sp_below(arch, site->rule, fp) == addr + arch->word_bytes && step_from(walk, frame, addr, caller))
             return true;
     return false;
 }
@@ -145,7 +152,8 @@ bool go_leave_switch(struct walk *walk, const struct position *frame, struct pos
 {
     if ((frame->site->is_return_addr && leave_by_depth(walk, frame, caller)) ||
         (!frame->site->is_return_addr && step_from(walk, frame, position_sp(walk, frame), caller)) ||
-        leave_by_frame_pointer(walk, frame, caller) || step_from(walk, frame, position_sp(walk, frame), caller))
+        leave_by_frame_pointer(walk, frame, caller) ||
+        step_from(walk, frame, position_sp(walk, frame), caller))
         return true;
     if (!registers_has(&frame->registers, walk->arch->fp))
         step_take_registers(walk);

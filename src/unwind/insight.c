@@ -35,7 +35,8 @@ static struct extent function_of(struct unwinder *unwinder, const struct site *s
     if (site->module && module_symbol_at(site->module, site_lookup_addr(site), &symbol)) {
         insight->function = (struct extent){symbol.start, symbol.size ? symbol.start + symbol.size : 0};
         insight->starts_at_entry = !strstr(symbol.name, ".cold");
-    } else if (!site->module && unwinder->jit && jit_find(unwinder->jit, site_lookup_addr(site), &generated)) {
+    } else if (!site->module && unwinder->jit &&
+               jit_find(unwinder->jit, site_lookup_addr(site), &generated)) {
         insight->function = (struct extent){generated.start, generated.start + generated.size};
         insight->starts_at_entry = true;
     }
@@ -50,7 +51,8 @@ static void add_guess(struct unwinder *unwinder, const struct site *site, struct
         guesses->count == ARRAY_COUNT(guesses->items))
         return;
     /* Generated code keeps to no convention. */
-    const struct guess guess = {site_keep_rule(unwinder, rule), site->module ? trust : MIN(trust, TRUST_LIKELY)};
+    const struct guess guess = {site_keep_rule(unwinder, rule),
+                                site->module ? trust : MIN(trust, TRUST_LIKELY)};
     if (guess.rule)
         guesses->items[guesses->count++] = guess;
 }
@@ -64,8 +66,8 @@ static void guess_from_exits(struct unwinder *unwinder, const struct site *site,
         add_guess(unwinder, site, ret, &exits.items[i].draft.rule, exits.items[i].trust);
 }
 
-static void guess_from_machine(struct unwinder *unwinder, const struct site *site, const struct machine *machine,
-                               enum trust trust, struct guesses *ret)
+static void guess_from_machine(struct unwinder *unwinder, const struct site *site,
+                               const struct machine *machine, enum trust trust, struct guesses *ret)
 {
     const struct arch *arch = unwinder->arch;
     struct rule_draft draft;
@@ -85,7 +87,8 @@ static void guess_from_machine(struct unwinder *unwinder, const struct site *sit
 static bool ends_function(const struct instruction *instruction)
 {
     return instruction->is_padding || instruction->flow == FLOW_RETURN || instruction->flow == FLOW_JUMP ||
-           instruction->flow == FLOW_TRAP || (instruction->flow == FLOW_CALL && instruction->target_kind == TARGET_DIRECT);
+           instruction->flow == FLOW_TRAP ||
+           (instruction->flow == FLOW_CALL && instruction->target_kind == TARGET_DIRECT);
 }
 
 static bool begins_to_build_frame(struct code *code, uint64_t addr)
@@ -130,15 +133,17 @@ static bool approach_from_prologue(struct code *code, const struct site *site, s
     return false;
 }
 
-static void guess_from_entry(struct unwinder *unwinder, const struct site *site, const struct insight *insight,
-                             struct guesses *ret)
+static void guess_from_entry(struct unwinder *unwinder, const struct site *site,
+                             const struct insight *insight, struct guesses *ret)
 {
     struct approach approach;
     if (insight->starts_at_entry) {
-        explore_approach(&unwinder->code, insight->function.start, site->pc, site->is_return_addr, APPROACH_FRAME, &approach);
+        explore_approach(&unwinder->code, insight->function.start, site->pc, site->is_return_addr,
+                         APPROACH_FRAME, &approach);
         if (approach.has_machine)
-            guess_from_machine(unwinder, site, &approach.machine,
-                               approach.reach == REACH_SURELY && !approach.pops_too_much ? TRUST_FIRM : TRUST_WEAK, ret);
+            guess_from_machine(
+                unwinder, site, &approach.machine,
+                approach.reach == REACH_SURELY && !approach.pops_too_much ? TRUST_FIRM : TRUST_WEAK, ret);
     } else if (!insight->function.start && approach_from_prologue(&unwinder->code, site, &approach)) {
         guess_from_machine(unwinder, site, &approach.machine, TRUST_LIKELY, ret);
     }
@@ -162,7 +167,8 @@ const struct guesses *insight_guesses(struct unwinder *unwinder, struct site *si
     return guesses;
 }
 
-static struct arrival arrive(struct unwinder *unwinder, const struct site *site, uint64_t target, enum approach_aim aim)
+static struct arrival arrive(struct unwinder *unwinder, const struct site *site, uint64_t target,
+                             enum approach_aim aim)
 {
     const uint64_t key[] = {site->serial, target, aim};
     struct arrival *arrival = table_find(&unwinder->approaches, key, sizeof key);
@@ -205,7 +211,8 @@ static uint64_t measure_frame(struct unwinder *unwinder, const struct site *site
         if (row.cfa.kind != PLACE_VALUE || row.cfa.base != arch->sp)
             continue;
         struct approach approach;
-        explore_approach(&unwinder->code, row.start, site->pc, site->is_return_addr, APPROACH_FRAME, &approach);
+        explore_approach(&unwinder->code, row.start, site->pc, site->is_return_addr, APPROACH_FRAME,
+                         &approach);
         if (!approach.has_machine)
             continue;
         const struct place sp = approach.machine.registers[arch->sp];

@@ -9,7 +9,8 @@ static struct place moved(struct place place, int64_t offset)
 {
     if (offset == 0)
         return place;
-    return place.kind == PLACE_VALUE ? place_of(PLACE_VALUE, place.base, place.offset + offset) : (struct place){0};
+    return place.kind == PLACE_VALUE ? place_of(PLACE_VALUE, place.base, place.offset + offset)
+                                     : (struct place){0};
 }
 
 void machine_begin(const struct arch *arch, struct machine *machine)
@@ -47,13 +48,15 @@ static bool belongs_to_caller(const struct arch *arch, struct place value)
 static void store(const struct arch *arch, struct machine *machine, const struct effect *effect)
 {
     const struct place address = moved(machine->registers[effect->base], effect->offset);
-    const struct place value = effect->reg == NO_REGISTER ? (struct place){0} : machine->registers[effect->reg];
+    const struct place value =
+        effect->reg == NO_REGISTER ? (struct place){0} : machine->registers[effect->reg];
     if (address.kind != PLACE_VALUE || (address.base != arch->sp && address.base != arch->fp))
         return;
     const size_t index = slot_index(machine, address);
     const bool is_push = effect->base == arch->sp && effect->offset == -arch->word_bytes;
     /* Local variables would soon take all the slots. */
-    if (index == machine->slot_count && index < MACHINE_MAX_SLOTS && (is_push || belongs_to_caller(arch, value)))
+    if (index == machine->slot_count && index < MACHINE_MAX_SLOTS &&
+        (is_push || belongs_to_caller(arch, value)))
         machine->slot_count++;
     if (index < machine->slot_count)
         machine->slots[index] = (struct machine_slot){address.base, address.offset, value};
@@ -86,7 +89,8 @@ bool machine_has_frame_record(const struct arch *arch, const struct machine *mac
 /* Only the frame's own part of the stack is sure to hold still what it held. */
 static bool is_in_frame(const struct arch *arch, struct place place)
 {
-    return place.kind == PLACE_MEMORY && (place.base == arch->sp ? place.offset >= 0 : place.base == arch->fp);
+    return place.kind == PLACE_MEMORY &&
+           (place.base == arch->sp ? place.offset >= 0 : place.base == arch->fp);
 }
 
 bool machine_rule_at_start(const struct arch *arch, const struct machine *machine, int return_register,
@@ -98,20 +102,23 @@ bool machine_rule_at_start(const struct arch *arch, const struct machine *machin
     const struct place target = pops ? machine_load(machine, sp, 0) : machine->registers[return_register];
     const bool is_in_register = place_equals(target, initial(target.base)) && target.base != arch->sp;
     if (cfa.kind != PLACE_VALUE || (cfa.base == arch->sp && cfa.offset < 0) ||
-        !(is_in_register || is_in_frame(arch, target) || (target.kind == PLACE_MEMORY && target.base == cfa.base && cfa.base != arch->sp)))
+        !(is_in_register || is_in_frame(arch, target) ||
+          (target.kind == PLACE_MEMORY && target.base == cfa.base && cfa.base != arch->sp)))
         return false;
     rule_begin(ret, cfa, target);
     for (int reg = 0; reg < arch->register_count; reg++) {
         const struct place value = machine->registers[reg];
         /* What is popped may lie in the red zone, or be saved there by an instruction that we have seen. */
-        if ((arch->callee_saved & REGISTER_BIT(reg)) && (value.kind == PLACE_VALUE || is_in_frame(arch, value)))
+        if ((arch->callee_saved & REGISTER_BIT(reg)) &&
+            (value.kind == PLACE_VALUE || is_in_frame(arch, value)))
             rule_save(ret, reg, value);
     }
     return true;
 }
 
 /* Where a register's value from the function's entry is now. */
-static struct place find_saved(const struct arch *arch, const struct machine *machine, int reg, int cfa_offset)
+static struct place find_saved(const struct arch *arch, const struct machine *machine, int reg,
+                               int cfa_offset)
 {
     const struct place sp = machine->registers[arch->sp];
     const bool is_intact = place_equals(machine->registers[reg], initial(reg));
@@ -125,16 +132,18 @@ static struct place find_saved(const struct arch *arch, const struct machine *ma
     return is_intact ? initial(reg) : (struct place){0};
 }
 
-void machine_rule_now(const struct arch *arch, const struct machine *machine, int base, struct rule_draft *ret)
+void machine_rule_now(const struct arch *arch, const struct machine *machine, int base,
+                      struct rule_draft *ret)
 {
     rule_for_entry(arch, ret);
     const int cfa_offset = ret->rule.cfa.offset;
     const struct place value = machine->registers[base];
     const bool leads_to_frame = value.kind == PLACE_VALUE && value.base == arch->sp;
-    rule_begin(ret,
-               leads_to_frame ? place_of(PLACE_VALUE, base, (int64_t)cfa_offset - value.offset) : (struct place){0},
-               arch->link_register == NO_REGISTER ? ret->rule.return_address
-                                                  : find_saved(arch, machine, arch->link_register, cfa_offset));
+    rule_begin(
+        ret,
+        leads_to_frame ? place_of(PLACE_VALUE, base, (int64_t)cfa_offset - value.offset) : (struct place){0},
+        arch->link_register == NO_REGISTER ? ret->rule.return_address
+                                           : find_saved(arch, machine, arch->link_register, cfa_offset));
     for (int reg = 0; reg < arch->register_count; reg++)
         if (arch->callee_saved & REGISTER_BIT(reg))
             rule_save(ret, reg, find_saved(arch, machine, reg, cfa_offset));

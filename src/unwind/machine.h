@@ -34,4 +34,5 @@ bool machine_rule_at_start(const struct arch *arch, const struct machine *machin
 
 /* The rule now, based on a register, for a machine that started at a function's entry. If the register
  * does not lead to the frame, the rule's CFA is unknown. */
-void machine_rule_now(const struct arch *arch, const struct machine *machine, int base, struct rule_draft *ret);
+void machine_rule_now(const struct arch *arch, const struct machine *machine, int base,
+                      struct rule_draft *ret);

@@ -25,8 +25,8 @@ static bool has_fixed_slots(const struct rule *rule)
 }
 
 /* Steps by a rule as if its return address were at slot_addr. */
-static bool step_at(struct walk *walk, const struct rule *model, uint64_t slot_addr, const struct position *frame,
-                    struct position *caller)
+static bool step_at(struct walk *walk, const struct rule *model, uint64_t slot_addr,
+                    const struct position *frame, struct position *caller)
 {
     struct rule rule = *model;
     const int64_t height = (int64_t)(slot_addr - position_sp(walk, frame));
@@ -53,7 +53,8 @@ static struct candidate judge(struct walk *walk, const struct position *frame, u
         const struct arrival arrival = insight_arrival(walk->unwinder, frame->site, site->call.target);
         const bool has_size = has_fixed_slots(arrival.rule) && arrival.rule->cfa.kind != PLACE_UNKNOWN;
         const bool fits = has_size && slot_addr - position_sp(walk, frame) ==
-                                          (uint64_t)((int64_t)arrival.rule->cfa.offset + arrival.rule->return_address.offset);
+                                          (uint64_t)((int64_t)arrival.rule->cfa.offset +
+                                                     arrival.rule->return_address.offset);
         if (arrival.reach == REACH_NEVER || (arrival.reach == REACH_SURELY && has_size && !fits))
             return refuted;
         candidate.is_confirmed = fits && arrival.reach == REACH_SURELY;
@@ -84,7 +85,8 @@ bool scan_for_caller(struct walk *walk, const struct position *frame, struct pos
     bool needs_confirmation = walk->is_trial;
     struct site *site;
     caller->method = FRAME_SCAN;
-    for (uint64_t addr = sp; addr - sp < reach_bytes && step_is_above(walk, frame, addr) && scan_read_site(walk, addr, &site);
+    for (uint64_t addr = sp;
+         addr - sp < reach_bytes && step_is_above(walk, frame, addr) && scan_read_site(walk, addr, &site);
          addr += walk->arch->word_bytes) {
         if (!site)
             continue;
@@ -106,7 +108,8 @@ bool scan_finds_nearer(struct walk *walk, const struct position *frame, uint64_t
     struct position caller;
     struct site *site;
     const uint64_t sp = position_sp(walk, frame);
-    for (uint64_t addr = sp; !walk->is_trial && addr < limit && addr - sp < MOST_SCANNED_BYTES && scan_read_site(walk, addr, &site);
+    for (uint64_t addr = sp; !walk->is_trial && addr < limit && addr - sp < MOST_SCANNED_BYTES &&
+                             scan_read_site(walk, addr, &site);
          addr += walk->arch->word_bytes) {
         const enum verdict verdict = site ? judge(walk, frame, addr, site, &caller).verdict : VERDICT_FALSE;
         if (verdict == VERDICT_SOUND || (verdict == VERDICT_OPEN && !frame->site->is_readable))

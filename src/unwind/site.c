@@ -90,10 +90,14 @@ static void copy_code(struct unwinder *unwinder, uint64_t pc, uint8_t code[2 * A
 static void examine(struct unwinder *unwinder, struct site *site, uint64_t pc, bool is_return_addr)
 {
     struct code *code = &unwinder->code;
-    *site = (struct site){.pc = pc, .valid_through_walk = UINT64_MAX, .is_return_addr = is_return_addr,
+    *site = (struct site){.pc = pc,
+                          .valid_through_walk = UINT64_MAX,
+                          .is_return_addr = is_return_addr,
                           .serial = ++unwinder->serial_count};
     const uint64_t addr = site_lookup_addr(site);
-    site->is_code = module_is_code(code->modules, addr);
+    /* A signal trampoline can be the first thing on its page, with no code before it. */
+    site->is_code = module_is_code(code->modules, addr) ||
+                    (module_is_code(code->modules, pc) && find_signal_rule(unwinder, site));
     if (!site->is_code)
         return;
     site->module = module_find(code->modules, addr);

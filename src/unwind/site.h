@@ -13,12 +13,12 @@ struct site {
     bool is_return_addr;
     bool is_code;
     bool is_readable;
-    bool switches_stacks; /* the rule holds only for the stack pointer from before the switch */
-    struct call call;     /* the one that returns here */
+    bool switches_stacks;        /* the rule holds only for the stack pointer from before the switch */
+    struct call call;            /* the one that returns here */
     const struct module *module; /* NULL for generated code */
 
-    uint64_t serial;          /* tells the site from one that other code had at its address */
-    struct insight *insight;  /* see insight.h */
+    uint64_t serial;                   /* tells the site from one that other code had at its address */
+    struct insight *insight;           /* see insight.h */
     uint8_t code[2 * ARCH_CODE_BYTES]; /* around pc, if generated */
 };
 

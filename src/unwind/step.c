@@ -142,7 +142,7 @@ bool step_by_rule(struct walk *walk, const struct rule *rule, const struct posit
         return false;
     pc &= walk->unwinder->address_mask;
     caller->kept = rule->kept;
-caller->registers.known =  registers->known & rule->kept;
+    caller->registers.known = registers->known & rule->kept;
     for (uint64_t left = caller->registers.known; left; left &= left - 1)
         caller->registers.values[__builtin_ctzll(left)] = registers->values[__builtin_ctzll(left)];
     registers_set(&caller->registers, walk->arch->sp, cfa);
@@ -156,6 +156,7 @@ caller->registers.known =  registers->known & rule->kept;
     }
     caller->site = site_find(walk->unwinder, pc, !rule->caller_was_interrupted);
     if (!caller->site || (!caller->site->is_code && !rule->caller_was_interrupted))
-        return step_fail(walk, is_fiber_base(walk, pc, cfa) ? STACK_END_COMPLETE : STACK_END_BAD_RETURN_ADDRESS);
+        return step_fail(walk,
+                         is_fiber_base(walk, pc, cfa) ? STACK_END_COMPLETE : STACK_END_BAD_RETURN_ADDRESS);
     return !walk->was_retaken;
 }

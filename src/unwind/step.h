@@ -11,8 +11,8 @@ struct walk {
     struct region window; /* the region that was read last */
     enum stack_end end;   /* why the last step failed */
     bool may_take_registers;
-bool is_trial; /* the steps only test a candidate */
-bool was_retaken;     /* the thread has new registers, so all that was found is void */
+    bool is_trial;    /* the steps only test a candidate */
+    bool was_retaken; /* the thread has new registers, so all that was found is void */
 };
 
 /* Where a walk stands. */
@@ -20,7 +20,7 @@ struct position {
     struct registers registers;
     struct site *site;
     enum frame_method method;
-uint64_t kept; /* REGISTER_BITs of what it shares with the frame inside it */
+    uint64_t kept; /* REGISTER_BITs of what it shares with the frame inside it */
 };
 
 static inline uint64_t position_sp(const struct walk *walk, const struct position *position)

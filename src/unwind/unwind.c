@@ -13,7 +13,8 @@ struct unwinder *unwinder_new(struct rule_cache *rules, struct snapshot *snapsho
 {
     struct unwinder *unwinder = malloc(sizeof *unwinder);
     if (unwinder)
-        *unwinder = (struct unwinder){snapshot->arch, snapshot, jit, rules, *options, {snapshot->arch, snapshot, modules}};
+        *unwinder = (struct unwinder){snapshot->arch, snapshot, jit,
+                                      rules,          *options, {snapshot->arch, snapshot, modules}};
     return unwinder;
 }
 
@@ -34,7 +35,8 @@ static bool find_innermost(struct walk *walk, struct position *ret)
     /* vfork keeps its return address in one of these. */
     for (int i = 0; thread->call.present && i < SYSCALL_ARG_COUNT; i++) {
         const int reg = arch->syscall_args[i];
-        if ((thread->call.known_args >> i & 1) && reg != arch->syscall_result && !registers_has(&ret->registers, reg))
+        if ((thread->call.known_args >> i & 1) && reg != arch->syscall_result &&
+            !registers_has(&ret->registers, reg))
             registers_set(&ret->registers, reg, thread->call.args[i]);
     }
     ret->site = site_find(walk->unwinder, ret->registers.values[arch->pc], false);
@@ -50,7 +52,8 @@ static bool add_frame(struct walk *walk, const struct position *position, struct
         .method = position->method,
         /* Where no call was made, the address before is another function's. */
         .pc_is_return_addr = site->is_return_addr && site->method != FRAME_SIGNAL &&
-                             (site->call.kind > CALL_UNSURE || (site->module && insight_role(walk->unwinder, site) != ROLE_FIBER_END)),
+                             (site->call.kind > CALL_UNSURE ||
+                              (site->module && insight_role(walk->unwinder, site) != ROLE_FIBER_END)),
         .is_signal_trampoline = site->method == FRAME_SIGNAL,
     };
     const bool is_added = VECTOR_PUSH(&stack->frames, frame);
@@ -71,7 +74,8 @@ static bool may_descend(struct walk *walk, const struct position *frame, const s
     const struct rule *rule = frame->site->rule;
     /* A frame pointer that leads down the same stack has been overwritten. */
     if (rule && rule->cfa.base == walk->arch->fp && !frame->site->switches_stacks)
-        return !step_is_above(walk, caller, position_sp(walk, frame)) || check_link(walk, frame, caller) == REACH_SURELY;
+        return !step_is_above(walk, caller, position_sp(walk, frame)) ||
+               check_link(walk, frame, caller) == REACH_SURELY;
     return true;
 }
 
@@ -79,7 +83,8 @@ static bool may_descend(struct walk *walk, const struct position *frame, const s
 static void note_derived(const struct position *frame, uint64_t registers, struct stack *stack)
 {
     for (; registers; registers &= registers - 1)
-        registers_set(&stack->derived, __builtin_ctzll(registers), frame->registers.values[__builtin_ctzll(registers)]);
+        registers_set(&stack->derived, __builtin_ctzll(registers),
+                      frame->registers.values[__builtin_ctzll(registers)]);
 }
 
 /* Leaves the registers of the last frame in *last. */
@@ -136,13 +141,15 @@ static void walk_thread(struct walk start, struct stack *stack, uint64_t max_fra
         walk_frames(&walk, stack, max_frames, last);
         start.may_take_registers = walk.may_take_registers;
     } while (walk.was_retaken);
-    stack->end = walk.end == STACK_END_NO_RULE && has_reached_main(walk.unwinder, stack) ? STACK_END_COMPLETE : walk.end;
+    stack->end = walk.end == STACK_END_NO_RULE && has_reached_main(walk.unwinder, stack) ? STACK_END_COMPLETE
+                                                                                         : walk.end;
 }
 
 struct snapstack_error *unwind_thread(struct unwinder *unwinder, struct thread *thread)
 {
     const uint64_t all = REGISTER_BIT(unwinder->arch->register_count) - 1;
-    const struct walk walk = {unwinder, unwinder->arch, thread, .may_take_registers = thread->registers.known != all};
+    const struct walk walk = {unwinder, unwinder->arch, thread,
+                              .may_take_registers = thread->registers.known != all};
     struct registers last;
     walk_thread(walk, &thread->stack, unwinder->options.max_frames, &last);
     return unwinder->is_out_of_memory ? error_no_memory() : NULL;
