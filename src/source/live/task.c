@@ -159,19 +159,24 @@ static struct cursor read_once(const struct task *task, const char *name, byte_v
     return file_read_all(task->folder_fd, path, buffer);
 }
 
-static uint64_t mean_bytes(const struct cursor *io, const char *bytes_key, const char *calls_key)
+static uint64_t number_or_zero(const struct cursor *text, const char *key)
 {
-    uint64_t bytes = 0, calls = 0;
-    task_parse_status_number(io, bytes_key, &bytes);
-    task_parse_status_number(io, calls_key, &calls);
-    return bytes / MAX(calls, 1);
+    uint64_t number = 0;
+    task_parse_status_number(text, key, &number);
+    return number;
 }
 
 struct task_transfers task_read_transfers(const struct task *task)
 {
     CLEANUP(vector_free) byte_vector buffer = {0};
     const struct cursor io = read_once(task, "io", &buffer);
-    return (struct task_transfers){mean_bytes(&io, "rchar:", "syscr:"), mean_bytes(&io, "wchar:", "syscw:")};
+    const uint64_t written_bytes = number_or_zero(&io, "wchar:"), writes = number_or_zero(&io, "syscw:");
+    const uint64_t disk_bytes = MIN(number_or_zero(&io, "write_bytes:"), written_bytes);
+    return (struct task_transfers){
+        .mean_read_bytes = number_or_zero(&io, "rchar:") / MAX(number_or_zero(&io, "syscr:"), 1),
+        .mean_write_bytes = (written_bytes - disk_bytes) / MAX(writes, 1),
+        .writes = writes,
+    };
 }
 
 const char *task_read_kernel_frames(const struct task *task, struct arena *arena)

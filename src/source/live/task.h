@@ -49,9 +49,11 @@ bool task_parse_stat(struct cursor text, struct task_stat *ret);
 bool task_read_status_number(struct task *task, const char *key, uint64_t *ret);
 bool task_parse_status_number(const struct cursor *status, const char *key, uint64_t *ret);
 
-/* The mean size of its calls over its life; 0 if unknown. send and recv are not counted. */
+/* Over its life; 0 if unknown. send and recv are not counted. */
 struct task_transfers {
-    uint64_t read_bytes, write_bytes;
+    uint64_t mean_read_bytes;
+    uint64_t mean_write_bytes; /* leaving out what went to a disk */
+    uint64_t writes;
 };
 struct task_transfers task_read_transfers(const struct task *task);
 

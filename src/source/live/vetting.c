@@ -1,5 +1,5 @@
-/* The kernel does not say what a running thread is doing. But a call that a stop can cut short is one that
- * blocks, so a thread that makes such calls is soon seen in one. */
+/* The kernel does not say what a running thread is doing. But it counts the bytes that it writes, and most calls that
+ * a stop can cut short also block, so a thread that makes them is soon seen in one. */
 #include "source/live/vetting.h"
 
 #include <limits.h>
@@ -28,7 +28,8 @@ struct watch {
     struct thread *thread;
     struct history first;
     uint64_t length_ns;
-    bool makes_long_writes; /* though perhaps only to files, which take no harm */
+    bool makes_long_writes; /* or did, earlier in its life */
+    uint64_t first_writes;
     uint64_t waits_seen;
     uint64_t last_seen_runs;
 };
@@ -49,10 +50,11 @@ static struct watch plan(const struct capture *capture, struct thread *thread)
     const uint64_t run_ns = watch.first.cpu_time_ns / MAX(watch.first.waits, 1);
     /* Opens the file that will tell a wait for a disk from others. */
     task_read_stat(&capture_of(thread)->task, &(struct task_stat){0});
-    const struct task_transfers means = task_read_transfers(&capture_of(thread)->task);
-    capture_of(thread)->is_fragile = means.read_bytes > PIPE_BUF && capture_of(thread)->is_kernel_bound &&
+    const struct task_transfers transfers = task_read_transfers(&capture_of(thread)->task);
+    capture_of(thread)->is_fragile = transfers.mean_read_bytes > PIPE_BUF && capture_of(thread)->is_kernel_bound &&
                                      calls_has_endless_device(&capture->process);
-    watch.makes_long_writes = watch.first.waits > FEW_WAITS && means.write_bytes > PIPE_BUF;
+    watch.makes_long_writes = transfers.mean_write_bytes > PIPE_BUF;
+    watch.first_writes = transfers.writes;
     if (watch.makes_long_writes || watch.first.cpu_time_ns == UNKNOWN_AMOUNT)
         return watch;
     if (watch.first.waits <= FEW_WAITS)
@@ -92,7 +94,10 @@ static void judge(const struct capture *capture, const struct watch *watch, bool
 /* Whether the watch is over. */
 static bool look(const struct capture *capture, struct watch *watch, uint64_t watched_ns, bool may_judge)
 {
-    const struct thread_capture *own = capture_of(watch->thread);
+    struct thread_capture *own = capture_of(watch->thread);
+    /* Where its reader takes over its CPU whenever the pipe is full, a writer never blocks. */
+    if (may_judge && watch->makes_long_writes && task_read_transfers(&own->task).writes > watch->first_writes)
+        own->is_fragile = true;
     struct task_position position;
     const enum sighting sighting = blocked_look(capture, watch->thread, &position);
     if (sighting == SIGHTING_GONE || own->is_fragile)
