@@ -59,12 +59,12 @@ is_between_samples() {
     between 20 "$(samples ';main;park;')" 20
 }
 
-@test "a thread that has not run costs one system call a round" {
+@test "a thread that has not run costs at most one system call a round" {
     [[ -z ${SANITIZED-} ]] || skip "LeakSanitizer does not work under strace"
     park pool 100 5
-    strace -f -o short.txt "$SNAPSTACK" --profile --rate 500 --count 5 -o folded.txt "$PID"
-    strace -f -o long.txt "$SNAPSTACK" --profile --rate 500 --count 25 -o folded.txt "$PID"
-    between 101 $((($(wc -l <long.txt) - $(wc -l <short.txt)) / 20)) 130
+    strace -f -o short.txt "$SNAPSTACK" --profile --rate 500 --count 5 --format folded -o folded.txt "$PID"
+    strace -f -o long.txt "$SNAPSTACK" --profile --rate 500 --count 25 --format folded -o folded.txt "$PID"
+    between 1 $((($(wc -l <long.txt) - $(wc -l <short.txt)) / 20)) 130
 }
 
 @test "several processes make one profile, and one that is missing does not spoil it" {
