@@ -87,16 +87,6 @@ start_touchy() {
     done
 }
 
-@test "long writes stay whole where the reader preempts the writer, which then never blocks" {
-    start taskset --cpu-list "$(awk -F '[-,\t]' '/^Cpus_allowed_list/ { print $2 }' /proc/self/status)" \
-        "$PROGRAMS/writer" pipe 300 0
-    # Now the writer yields to any thread that wakes.
-    mapfile -t tids < <(ps -L -o tid:1= -p "$PID")
-    chrt --idle --pid 0 "${tids[1]}"
-    without_perf snapstack --profile --rate 1000 --duration 600ms -o profile "$PID"
-    is_unharmed
-}
-
 @test "long reads of /dev/zero stay whole" {
     spawn env LC_ALL=C dd if=/dev/zero of=/dev/null bs=16M
     # shellcheck disable=SC2016

@@ -91,6 +91,7 @@ was_unharmed() {
 
 @test "long writes stay whole" {
     was_unharmed writer
+    was_unharmed preempted
     grep -q write_block "$BATS_FILE_TMPDIR/writer.folded"
 }
 
