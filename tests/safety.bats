@@ -96,6 +96,7 @@ start_touchy() {
     look 2 --stop all
     without_perf snapstack --profile --rate 1000 --count 50 -o profile "$PID"
     kill -USR1 "$PID"
+    # shellcheck disable=SC2153
     eventually grep -q 'records in' "$OUTPUT"
     grep -q '+0 records in' "$OUTPUT"
 }

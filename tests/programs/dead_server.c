@@ -51,7 +51,8 @@ static void serve(const struct fuse_in_header *request)
         REPLY(request, fuse_attr_out, .attr = attributes(request->nodeid));
         break;
     case FUSE_OPEN:
-        REPLY(request, fuse_open_out, .open_flags = FOPEN_KEEP_CACHE | (opening->flags & O_SYNC ? FOPEN_DIRECT_IO : 0));
+        REPLY(request, fuse_open_out,
+              .open_flags = FOPEN_KEEP_CACHE | (opening->flags & O_SYNC ? FOPEN_DIRECT_IO : 0));
         break;
     case FUSE_READ:
         reply(request, 0, data, (size_t)pread(file_fd, data, range->size, (off_t)range->offset));

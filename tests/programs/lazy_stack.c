@@ -18,7 +18,8 @@ FRAME void *lazy(void *unused)
     madvise(buffer + (-(uintptr_t)buffer & (page_bytes - 1)) + page_bytes, page_bytes, MADV_DONTNEED);
     const int fd = (int)syscall(SYS_userfaultfd, 0);
     struct uffdio_register range = {{(uintptr_t)stack, STACK_BYTES}, UFFDIO_REGISTER_MODE_MISSING};
-    if (ioctl(fd, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) != 0 || ioctl(fd, UFFDIO_REGISTER, &range) != 0)
+    if (ioctl(fd, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) != 0 ||
+        ioctl(fd, UFFDIO_REGISTER, &range) != 0)
         _exit(1);
     park();
     NO_TAIL_CALL();
@@ -27,7 +28,8 @@ FRAME void *lazy(void *unused)
 
 int main(void)
 {
-    stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    stack =
+        mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, stack, STACK_BYTES);

@@ -1,5 +1,5 @@
-/* touchy [COMPUTE_US]: threads wait in calls that a ptrace stop disturbs. Each return from one is harm. One more
- * waits in epoll_wait for 20 ms at a time, or for 1 ms after computing; its timeouts are the work. */
+/* touchy [COMPUTE_US]: threads wait in calls that a ptrace stop disturbs. Each return from one is harm. One
+ * more waits in epoll_wait for 20 ms at a time, or for 1 ms after computing; its timeouts are the work. */
 #include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -13,7 +13,8 @@ static int poller;
 static int quiet_socket(const char *waiting_bytes)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || write(ends[1], waiting_bytes, strlen(waiting_bytes)) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 ||
+        write(ends[1], waiting_bytes, strlen(waiting_bytes)) < 0)
         abort();
     return ends[0];
 }
@@ -47,7 +48,8 @@ FRAME long in_write(void)
     return pipe(ends) + write(ends[1], buffer, sizeof buffer);
 }
 
-static long (*const waits[])(void) = {in_epoll, in_sigtimedwait, in_timed_receive, in_whole_receive, in_write};
+static long (*const waits[])(void) = {in_epoll, in_sigtimedwait, in_timed_receive, in_whole_receive,
+                                      in_write};
 
 FRAME void *waiter(void *index)
 {

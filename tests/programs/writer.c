@@ -1,5 +1,5 @@
-/* writer pipe|unix|tcp|sendfile COMPUTE_US READER_PAUSE_US: one thread computes and then writes 1 MiB, over and
- * over, and another drains it. Each write is work, and each short one harm. */
+/* writer pipe|unix|tcp|sendfile COMPUTE_US READER_PAUSE_US: one thread computes and then writes 1 MiB, over
+ * and over, and another drains it. Each write is work, and each short one harm. */
 #include <netinet/in.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -16,8 +16,8 @@ static long compute_us, pause_us;
 FRAME bool write_block(void)
 {
     static char block[BLOCK_BYTES];
-    return BLOCK_BYTES ==
-           (file_fd < 0 ? write(ends[1], block, BLOCK_BYTES) : sendfile(ends[1], file_fd, &(off_t){0}, BLOCK_BYTES));
+    return BLOCK_BYTES == (file_fd < 0 ? write(ends[1], block, BLOCK_BYTES)
+                                       : sendfile(ends[1], file_fd, &(off_t){0}, BLOCK_BYTES));
 }
 
 FRAME void *writer(void *unused)
@@ -48,7 +48,8 @@ static bool connect_over_loopback(void)
     setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof buffer_bytes);
     return bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 1) == 0 &&
            getsockname(listener, (struct sockaddr *)&address, &size) == 0 &&
-           connect(ends[1], (struct sockaddr *)&address, size) == 0 && (ends[0] = accept(listener, NULL, NULL)) >= 0;
+           connect(ends[1], (struct sockaddr *)&address, size) == 0 &&
+           (ends[0] = accept(listener, NULL, NULL)) >= 0;
 }
 
 static bool open_channel(const char *kind)

@@ -70,7 +70,13 @@ static const struct call_rule *find_rule(const struct arch *arch, const struct s
     return NULL;
 }
 
-enum descriptor_kind { DESCRIPTOR_PIPE, DESCRIPTOR_EVENTS, DESCRIPTOR_SOCKET, DESCRIPTOR_ENDLESS, DESCRIPTOR_OTHER };
+enum descriptor_kind {
+    DESCRIPTOR_PIPE,
+    DESCRIPTOR_EVENTS,
+    DESCRIPTOR_SOCKET,
+    DESCRIPTOR_ENDLESS,
+    DESCRIPTOR_OTHER
+};
 
 /* A program that lives on such a device opens it early. */
 #define FDS_TO_SEARCH 64
@@ -82,7 +88,8 @@ static enum descriptor_kind descriptor_kind(const struct process *process, uint6
     snprintf(link, sizeof link, "fd/%d", (int)fd);
     const ssize_t length = readlinkat(process->proc_fd, link, target, sizeof target);
     struct cursor text = cursor_over(target, (size_t)MAX(length, 0));
-    if (cursor_equals(&text, "/dev/zero") || cursor_equals(&text, "/dev/urandom") || cursor_equals(&text, "/dev/random"))
+    if (cursor_equals(&text, "/dev/zero") || cursor_equals(&text, "/dev/urandom") ||
+        cursor_equals(&text, "/dev/random"))
         return DESCRIPTOR_ENDLESS;
     if (cursor_accept(&text, "pipe:"))
         return DESCRIPTOR_PIPE;
@@ -111,7 +118,8 @@ enum stop_effect calls_stop_effect(const struct process *process, const struct s
     case CALL_SLEEP:
     case CALL_FUTEX:
         /* A filter that was never meant for stops may kill the target for that call. */
-        return process->has_seccomp && (rule->kind == CALL_SLEEP || argument) ? STOP_IS_DOUBTFUL : STOP_IS_HARMLESS;
+        return process->has_seccomp && (rule->kind == CALL_SLEEP || argument) ? STOP_IS_DOUBTFUL
+                                                                              : STOP_IS_HARMLESS;
     case CALL_SELECT:
         return argument ? STOP_IS_DOUBTFUL : STOP_IS_HARMLESS;
     case CALL_WAIT_MS:

@@ -16,7 +16,8 @@ enum stop_effect calls_stop_effect(const struct process *process, const struct s
 /* Whether the call's first argument is a descriptor of something with a path. */
 bool calls_may_be_on_file(const struct process *process, const struct system_call *call);
 
-/* Whether it has /dev/zero or the like open. A stop cuts a long read of one short, though that never blocks. */
+/* Whether it has /dev/zero or the like open. A stop cuts a long read of one short, though that never blocks.
+ */
 bool calls_has_endless_device(const struct process *process);
 
 /* Whether EINTR from this call means that it has done nothing, so that it may be made again. */

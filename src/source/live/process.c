@@ -156,8 +156,8 @@ static void read_status(struct process *process)
     task_parse_status_number(&status, "NStgid:", &inner_pid);
     snapshot->inner_pid = (pid_t)inner_pid;
     uint64_t seccomp_mode;
-process->has_seccomp = task_parse_status_number(&status, "Seccomp:", &seccomp_mode) && seccomp_mode;
-task_parse_status_number(&status, "Threads:", &snapshot->usage.thread_count);
+    process->has_seccomp = task_parse_status_number(&status, "Seccomp:", &seccomp_mode) && seccomp_mode;
+    task_parse_status_number(&status, "Threads:", &snapshot->usage.thread_count);
     snapshot->usage.size_bytes = status_bytes(&status, "VmSize:");
     snapshot->usage.rss_bytes = status_bytes(&status, "VmRSS:");
 }

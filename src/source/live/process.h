@@ -12,7 +12,7 @@ struct process {
     int memory_fd;         /* stays with the program that was opened, whatever the process executes later */
     bool is_memory_locked; /* so that nothing may be read of its memory or mappings */
     bool has_schedstat;
-bool has_seccomp;
+    bool has_seccomp;
     bool is_in_pid_namespace;
 };
 

@@ -15,7 +15,7 @@ static bool retake(struct capture *capture, struct thread *thread)
 {
     struct thread old = *thread;
     memset(&thread->regions, 0, sizeof thread->regions);
-blocked_forget(thread);
+    blocked_forget(thread);
     if (blocked_take(capture, thread) == SIGHTING_RUNNING)
         snapstack_error_free(running_take(capture, &thread, 1));
     const bool is_taken = thread->registers.known;
@@ -24,11 +24,12 @@ blocked_forget(thread);
     vector_free(&loser->regions);
     if (!is_taken) {
         old.has_exited = thread->has_exited;
-*thread = old;
-capture_of(thread)->is_parked = false;
+        *thread = old;
+        capture_of(thread)->is_parked = false;
     }
     if (is_taken && capture->options.stop == SNAPSTACK_STOP_ALL)
-        snapshot_note(capture->snapshot, "the threads are not all from one instant: one had to be read again");
+        snapshot_note(capture->snapshot,
+                      "the threads are not all from one instant: one had to be read again");
     return is_taken;
 }
 
@@ -106,7 +107,7 @@ bool retake_registers(struct capture *capture, struct thread *thread)
     struct hold hold = {.thread = thread, .mode = HOLD_IF_BLOCKED};
     tracer_take(capture, &hold, 1, NULL, NULL);
     if (hold.result == HOLD_TAKEN)
- await_return(capture, thread, own->runs);
+        await_return(capture, thread, own->runs);
     capture_put_away(capture, thread);
     return hold.result == HOLD_TAKEN;
 }

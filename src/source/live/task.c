@@ -171,9 +171,10 @@ struct task_transfers task_read_transfers(const struct task *task)
     CLEANUP(vector_free) byte_vector buffer = {0};
     const struct cursor io = read_once(task, "io", &buffer);
     const uint64_t written_bytes = number_or_zero(&io, "wchar:"), writes = number_or_zero(&io, "syscw:");
+    const uint64_t reads = number_or_zero(&io, "syscr:");
     const uint64_t disk_bytes = MIN(number_or_zero(&io, "write_bytes:"), written_bytes);
     return (struct task_transfers){
-        .mean_read_bytes = number_or_zero(&io, "rchar:") / MAX(number_or_zero(&io, "syscr:"), 1),
+        .mean_read_bytes = number_or_zero(&io, "rchar:") / MAX(reads, 1),
         .mean_write_bytes = (written_bytes - disk_bytes) / MAX(writes, 1),
         .writes = writes,
     };

@@ -42,7 +42,7 @@ struct tracer {
     struct task_position before;
     uint64_t stopped_ns; /* no later than when the thread stopped */
     int signal;          /* that it was about to take */
-    bool is_group_stop; /* by SIGSTOP or the like, which is not ours to hide */
+    bool is_group_stop;  /* by SIGSTOP or the like, which is not ours to hide */
 };
 
 static void wait_for(sem_t *step, size_t count)
@@ -104,7 +104,8 @@ static void hide_interruption(const struct tracer *tracer, const struct register
                               const struct system_call *call)
 {
     const struct arch *arch = tracer->capture->snapshot->arch;
-    if (!tracer->is_group_stop && (int32_t)registers->values[arch->syscall_result] == -EINTR && calls_may_be_repeated(arch, call))
+    if (!tracer->is_group_stop && (int32_t)registers->values[arch->syscall_result] == -EINTR &&
+        calls_may_be_repeated(arch, call))
         host_repeat_call(tracer->hold->thread->tid, call);
 }
 

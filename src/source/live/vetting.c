@@ -1,5 +1,5 @@
-/* The kernel does not say what a running thread is doing. But it counts the bytes that it writes, and most calls that
- * a stop can cut short also block, so a thread that makes them is soon seen in one. */
+/* The kernel does not say what a running thread is doing. But it counts the bytes that it writes, and most
+ * calls that a stop can cut short also block, so a thread that makes them is soon seen in one. */
 #include "source/live/vetting.h"
 
 #include <limits.h>
@@ -51,7 +51,8 @@ static struct watch plan(const struct capture *capture, struct thread *thread)
     /* Opens the file that will tell a wait for a disk from others. */
     task_read_stat(&capture_of(thread)->task, &(struct task_stat){0});
     const struct task_transfers transfers = task_read_transfers(&capture_of(thread)->task);
-    capture_of(thread)->is_fragile = transfers.mean_read_bytes > PIPE_BUF && capture_of(thread)->is_kernel_bound &&
+    capture_of(thread)->is_fragile = transfers.mean_read_bytes > PIPE_BUF &&
+                                     capture_of(thread)->is_kernel_bound &&
                                      calls_has_endless_device(&capture->process);
     watch.makes_long_writes = transfers.mean_write_bytes > PIPE_BUF;
     watch.first_writes = transfers.writes;
