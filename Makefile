@@ -34,6 +34,9 @@ LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard src/*/*.c src/*/*/*.c))
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
 
+# V=1 shows whole commands.
+SHOW = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@echo '  $@';)
+
 .PHONY: all objects clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/snapstack $(BUILD)/$(SONAME)
@@ -45,19 +48,19 @@ objects: $(LIB_OBJECTS) $(CLI_OBJECTS)
 
 $(BUILD)/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+	$(SHOW)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/libsnapstack.a: $(LIB_OBJECTS)
 	@rm -f $@
-	$(AR) qcs $@ $^
+	$(SHOW)$(AR) qcs $@ $^
 
 # The command holds its own copy of the library, so that it can be copied around and starts sooner.
 $(BUILD)/snapstack $(BUILD)/snapstack-shared: $(CLI_OBJECTS) $(BUILD)/libsnapstack.a
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ $(COMMAND_LIBS_$(LINK)) -o $@
+	$(SHOW)$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ $(COMMAND_LIBS_$(LINK)) -o $@
 $(BUILD)/snapstack-shared: LINK = shared
 
 $(BUILD)/$(SONAME): $(LIB_OBJECTS) src/api/libsnapstack.map
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -Wl,-soname,$(SONAME),--version-script,$(filter %.map,$^) \
+	$(SHOW)$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -Wl,-soname,$(SONAME),--version-script,$(filter %.map,$^) \
 		$(filter %.o,$^) $(LIBS) -o $@
 
 clean:

@@ -9,7 +9,7 @@ export SNAPSTACK = $(abspath $(BUILD)/snapstack)
 .PHONY: demo check check-wide check-sanitized bench lint format
 
 $(UNIT_TESTS) $(BENCH_PROGRAMS): %: %.o $(BUILD)/libsnapstack.a
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+	$(SHOW)$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 -include $(UNIT_TESTS:=.d) $(BENCH_PROGRAMS:=.d)
 
 demo: all

@@ -1,6 +1,6 @@
 #include "analysis/group.h"
 
-#include "base/file.h"
+#include "base/bytes.h"
 
 /* An interpreter or a parser can take dozens of calls to come round. */
 #define LONGEST_PERIOD 64
@@ -22,23 +22,9 @@ static void grouper_free(struct grouper *grouper)
     vector_free(&grouper->frames);
 }
 
-static bool key_add(byte_vector *key, const void *bytes, size_t size)
+static bool append_number(byte_vector *key, uint64_t number)
 {
-    if (!VECTOR_RESERVE(key, size))
-        return false;
-    memcpy(key->items + key->count, bytes, size);
-    key->count += size;
-    return true;
-}
-
-static bool key_add_number(byte_vector *key, uint64_t number)
-{
-    return key_add(key, &number, sizeof number);
-}
-
-static bool key_add_text(byte_vector *key, const char *text)
-{
-    return text ? key_add(key, text, strlen(text) + 1) : key_add(key, "", 1);
+    return bytes_append(key, &number, sizeof number);
 }
 
 static const struct frame_shape *intern_frame(struct grouper *grouper, const struct frame_shape *shape)
@@ -46,11 +32,11 @@ static const struct frame_shape *intern_frame(struct grouper *grouper, const str
     const struct location *location = shape->location;
     byte_vector *key = &grouper->key;
     key->count = 0;
-    bool ok = key_add_number(key, shape->is_scanned * 2U + shape->is_signal_trampoline) &&
-              key_add_text(key, location->label);
+    bool ok = append_number(key, shape->is_scanned * 2U + shape->is_signal_trampoline) &&
+              bytes_append_string(key, location->label);
     for (const struct source_call *call = location->calls; call <= location_function(location); call++)
-        ok = ok && key_add_text(key, call->raw_name) && key_add_text(key, call->file) &&
-             key_add_number(key, call->function ? call->line : location->offset);
+        ok = ok && bytes_append_string(key, call->raw_name) && bytes_append_string(key, call->file) &&
+             append_number(key, call->function ? call->line : location->offset);
     if (!ok)
         return NULL;
     struct frame_shape *shared =
@@ -111,9 +97,9 @@ static size_t *find_group(struct grouper *grouper, const struct group *wanted,
     const uint64_t numbers[] = {wanted->stack->index, wanted->rank, (uint8_t)thread->state};
     byte_vector *key = &grouper->key;
     key->count = 0;
-    if (!key_add(key, numbers, sizeof numbers) || !key_add_text(key, thread_end_text(thread)) ||
-        !key_add_number(key, thread->call.present ? thread->call.number : UINT64_MAX) ||
-        !key_add_text(key, thread->kernel_frames))
+    if (!bytes_append(key, numbers, sizeof numbers) || !bytes_append_string(key, thread_end_text(thread)) ||
+        !append_number(key, thread->call.present ? thread->call.number : UINT64_MAX) ||
+        !bytes_append_string(key, thread->kernel_frames))
         return NULL;
     return table_intern(&grouper->group_indexes, key->items, key->count, sizeof(size_t), NULL);
 }

@@ -85,11 +85,7 @@ char *arena_vprintf(struct arena *arena, const char *format, va_list args)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    char *text = arena_vprintf(arena, format, args);
-    va_end(args);
-    return text;
+    return ARENA_PRINT_ARGUMENTS(arena, format);
 }
 
 void arena_free(struct arena *arena)

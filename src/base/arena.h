@@ -28,5 +28,15 @@ __attribute__((format(printf, 2, 3))) char *arena_printf(struct arena *arena, co
 __attribute__((format(printf, 2, 0))) char *arena_vprintf(struct arena *arena, const char *format,
                                                           va_list args);
 
+/* arena_printf of the variadic arguments of the calling function, whose last named one is format. */
+#define ARENA_PRINT_ARGUMENTS(arena, format)                                                                 \
+    __extension__({                                                                                          \
+        va_list arguments_;                                                                                  \
+        va_start(arguments_, format);                                                                        \
+        char *const printed_ = arena_vprintf(arena, format, arguments_);                                     \
+        va_end(arguments_);                                                                                  \
+        printed_;                                                                                            \
+    })
+
 /* Leaves the arena empty and usable. */
 void arena_free(struct arena *arena);

@@ -132,8 +132,7 @@ struct cursor cursor_field(const struct cursor *cursor, const char *key)
             return line;
         }
     }
-    cursor_fail(&lines);
-    return lines;
+    return cursor_failed();
 }
 
 char *cursor_copy(const struct cursor *cursor, struct arena *arena)

@@ -22,6 +22,11 @@ static inline struct cursor cursor_over(const void *bytes, size_t size)
     return (struct cursor){.bytes = bytes ? bytes : (const void *)"", .size = bytes ? size : 0};
 }
 
+static inline struct cursor cursor_failed(void)
+{
+    return (struct cursor){.bytes = (const void *)"", .failed = true};
+}
+
 static inline bool cursor_ok(const struct cursor *cursor)
 {
     return !cursor->failed;

@@ -1,6 +1,5 @@
 #include "base/error.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 #include "base/arena.h"
@@ -32,10 +31,7 @@ static struct snapstack_error *error_from_text(enum snapstack_error_code code, s
 struct snapstack_error *error_new(enum snapstack_error_code code, const char *format, ...)
 {
     CLEANUP(arena_free) struct arena scratch = {0};
-    va_list args;
-    va_start(args, format);
-    const char *text = arena_vprintf(&scratch, format, args);
-    va_end(args);
+    const char *text = ARENA_PRINT_ARGUMENTS(&scratch, format);
     return error_from_text(code, &scratch, text);
 }
 
@@ -49,10 +45,7 @@ static enum snapstack_error_code code_of_errno(int errnum)
 struct snapstack_error *error_errno(int errnum, const char *format, ...)
 {
     CLEANUP(arena_free) struct arena scratch = {0};
-    va_list args;
-    va_start(args, format);
-    const char *text = arena_vprintf(&scratch, format, args);
-    va_end(args);
+    const char *text = ARENA_PRINT_ARGUMENTS(&scratch, format);
     char buffer[128];
     if (text)
         text = arena_printf(&scratch, "%s: %s", text, strerror_r(errnum, buffer, sizeof buffer));

@@ -53,9 +53,7 @@ struct cursor file_read_all(int dir_fd, const char *path, byte_vector *buffer)
             return cursor_over(buffer->items, buffer->count);
         buffer->count += (size_t)got;
     }
-    struct cursor failed = cursor_over(NULL, 0);
-    cursor_fail(&failed);
-    return failed;
+    return cursor_failed();
 }
 
 size_t file_read_at(int fd, void *buffer, size_t size, uint64_t offset)

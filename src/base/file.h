@@ -7,10 +7,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/bytes.h"
 #include "base/cursor.h"
-#include "base/vector.h"
-
-typedef VECTOR(uint8_t) byte_vector;
 
 /* Opens a regular file for reading, or returns -1. Anything else is refused with ENXIO without being
  * opened, since opening a FIFO can hang and opening a device can act on it. dir_fd is as for openat. */

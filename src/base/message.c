@@ -7,10 +7,7 @@ void message_send(const struct messenger *messenger, enum snapstack_message kind
     if (!messenger->on_message)
         return;
     CLEANUP(arena_free) struct arena scratch = {0};
-    va_list args;
-    va_start(args, format);
-    const char *text = arena_vprintf(&scratch, format, args);
-    va_end(args);
+    const char *text = ARENA_PRINT_ARGUMENTS(&scratch, format);
     if (text)
         messenger->on_message(messenger->context, kind, escape_text(&scratch, text));
 }

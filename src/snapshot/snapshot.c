@@ -124,10 +124,7 @@ void snapshot_note(struct snapshot *snapshot, const char *format, ...)
     if (snapshot->notes.count >= MOST_NOTES)
         return;
     CLEANUP(arena_free) struct arena scratch = {0};
-    va_list args;
-    va_start(args, format);
-    const char *text = arena_vprintf(&scratch, format, args);
-    va_end(args);
+    const char *text = ARENA_PRINT_ARGUMENTS(&scratch, format);
     if (text && !has_note(snapshot, text) && (text = arena_strdup(&snapshot->arena, text)))
         (void)VECTOR_PUSH(&snapshot->notes, text);
 }
