@@ -63,7 +63,7 @@ for (let n = 0; ; n++) {
     const text = JSON.stringify(items.sort((a, b) => a.key.localeCompare(b.key)));
     JSON.parse(text.replace(/k(\d+)/g, (_, digits) => digits));
     crypto.createHash("sha256").update(zlib.gzipSync(text)).digest("hex");
-    new Function("x", `return x + ${n}`)(1);
+    new Function("x", "return x + " + n)(1);
 }'
 measure node
 
