@@ -1,5 +1,6 @@
 #include <elf.h>
 
+#include "arch/fault.h"
 #include "arch/instruction.h"
 #include "base/number.h"
 
@@ -24,8 +25,6 @@ static const struct signal_layout signal_layouts[] = {{
     .context_slots = context_slots,
     .siginfo_offset = 0,
     .fault_address_offset = 304,
-    .trap_number_offset = NO_OFFSET,
-    .error_code_offset = NO_OFFSET,
 }};
 
 /* clang-format off */
@@ -99,4 +98,6 @@ const struct arch arch_aarch64 = {
     .signs_return_addresses = true,
     .instruction_alignment = 4,
     .decode = aarch64_decode,
+    .decode_fault = fault_decode_aarch64,
+    .infer_call = fault_infer_call_aarch64,
 };

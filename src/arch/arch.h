@@ -45,11 +45,11 @@ struct signal_layout {
     int context_offset;
     const uint8_t *context_slots; /* for each register, its word in the context */
     int siginfo_offset;           /* x86 fills it in only for a handler with SA_SIGINFO */
-    int fault_address_offset;     /* these three are words */
-    int trap_number_offset;
-    int error_code_offset;
+    int fault_address_offset;
 };
 
+struct fault_instruction;
+struct fault_memory;
 struct instruction;
 
 struct arch {
@@ -82,6 +82,13 @@ struct arch {
     bool (*decode)(const struct arch *arch, struct cursor code, uint64_t addr, struct instruction *ret);
     /* Writes the instruction that code starts with as assembly. False if it is none. May be NULL. */
     bool (*format)(const struct arch *arch, struct cursor code, uint64_t addr, char *text, size_t text_bytes);
+
+    /* See arch/fault.h. code is what could be read at the program counter. */
+    void (*decode_fault)(const struct arch *arch, const struct registers *registers, struct cursor code,
+                         const struct fault_memory *memory, struct fault_instruction *ret);
+    /* NULL where the register set tells the call. */
+    void (*infer_call)(const struct arch *arch, const struct registers *registers,
+                       const struct fault_memory *memory, struct system_call *ret);
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_aarch64;

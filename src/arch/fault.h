@@ -40,7 +40,7 @@ void fault_decode(const struct arch *arch, const struct registers *registers,
 void fault_infer_call(const struct arch *arch, const struct registers *registers,
                       const struct fault_memory *memory, struct system_call *ret);
 
-/* The architectures' own parts. code is what could be read at the program counter. */
+/* Use these through struct arch. */
 void fault_decode_x86(const struct arch *arch, const struct registers *registers, struct cursor code,
                       const struct fault_memory *memory, struct fault_instruction *ret);
 void fault_decode_aarch64(const struct arch *arch, const struct registers *registers, struct cursor code,

@@ -1,5 +1,6 @@
 #include <elf.h>
 
+#include "arch/fault.h"
 #include "arch/instruction.h"
 #include "base/number.h"
 
@@ -13,8 +14,7 @@ static const struct register_info registers[] = {
 static const uint8_t context_slots[] = {11, 10, 9, 8, 7, 6, 5, 4, 14};
 
 #define SIGCONTEXT_AT(offset)                                                                                \
-    .context_offset = (offset), .context_slots = context_slots, .fault_address_offset = (offset) + 84,       \
-    .trap_number_offset = (offset) + 48, .error_code_offset = (offset) + 52
+    .context_offset = (offset), .context_slots = context_slots, .fault_address_offset = (offset) + 84
 
 /* rt_sigreturn, and the older sigreturn that serves handlers without SA_SIGINFO. */
 static const struct signal_layout signal_layouts[] = {
@@ -111,4 +111,5 @@ const struct arch arch_i386 = {
     .instruction_alignment = 1,
     .decode = x86_decode,
     .format = x86_format,
+    .decode_fault = fault_decode_x86,
 };

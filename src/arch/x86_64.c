@@ -1,5 +1,6 @@
 #include <elf.h>
 
+#include "arch/fault.h"
 #include "arch/instruction.h"
 #include "base/number.h"
 
@@ -14,8 +15,7 @@ static const struct register_info registers[] = {
 static const uint8_t context_slots[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16};
 
 #define RT_SIGFRAME                                                                                          \
-    .context_offset = 40, .context_slots = context_slots, .siginfo_offset = 304,                             \
-    .fault_address_offset = 216, .trap_number_offset = 200, .error_code_offset = 192
+    .context_offset = 40, .context_slots = context_slots, .siginfo_offset = 304, .fault_address_offset = 216
 
 /* rt_sigreturn, with its number moved to rax or to eax. */
 static const struct signal_layout signal_layouts[] = {
@@ -100,4 +100,5 @@ const struct arch arch_x86_64 = {
     .instruction_alignment = 1,
     .decode = x86_decode,
     .format = x86_format,
+    .decode_fault = fault_decode_x86,
 };

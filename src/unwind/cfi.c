@@ -118,8 +118,6 @@ static const struct rule *decode_rule(const struct arch *arch, Dwarf_Frame *fram
 const struct rule *cfi_rule(struct rule_cache *cache, const struct arch *arch, const struct module *module,
                             uint64_t addr)
 {
-    if (!module->image)
-        return NULL;
     const struct rule_key key = {module->image, addr - module->span.bias};
     bool is_new;
     const struct rule **rule = table_intern(&cache->rules, &key, sizeof key, sizeof *rule, &is_new);

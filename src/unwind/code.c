@@ -7,7 +7,6 @@
 #define LONGEST_CALL_BYTES 8
 #define START_CODE_BYTES 96
 #define WINDOW_BYTES_BEFORE 64
-#define SMALLEST_PAGE_BYTES 4096
 
 void code_begin_walk(struct code *code)
 {
@@ -18,7 +17,7 @@ void code_begin_walk(struct code *code)
 static void load_window(struct code *code, uint64_t addr)
 {
     /* The page before may not be there. */
-    code->window_start = addr - MIN(addr % SMALLEST_PAGE_BYTES, WINDOW_BYTES_BEFORE);
+    code->window_start = addr - MIN(addr % CODE_PAGE_BYTES, WINDOW_BYTES_BEFORE);
     /* A running program may have replaced generated code since we last saw it. */
     const bool may_change = code->snapshot->origin == SNAPSHOT_LIVE && !module_find(code->modules, addr);
     code->window_size =

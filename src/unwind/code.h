@@ -5,6 +5,7 @@
 #include "module/module.h"
 
 #define CODE_WINDOW_BYTES 512
+#define CODE_PAGE_BYTES 4096 /* at least */
 
 struct code {
     const struct arch *arch;

@@ -13,9 +13,11 @@ static void set_base(struct position *frame, uint64_t cfa)
     registers_set(&frame->registers, place->base, cfa - (uint64_t)place->offset);
 }
 
-static bool step_with_frame_bytes(struct walk *walk, struct position *frame, uint64_t frame_bytes,
-                                  struct position *caller)
+static bool derive_base(struct walk *walk, struct position *frame, struct position *caller)
 {
+    uint64_t frame_bytes;
+    if (!insight_frame_bytes(walk->unwinder, frame->site, &frame_bytes))
+        return false;
     struct position tried = *frame;
     set_base(&tried, position_sp(walk, frame) + frame_bytes);
     if (!step_by_rule(walk, frame->site->rule, &tried, caller))
@@ -26,14 +28,6 @@ static bool step_with_frame_bytes(struct walk *walk, struct position *frame, uin
         return false;
     *frame = tried;
     return true;
-}
-
-static bool derive_base(struct walk *walk, struct position *frame, struct position *caller)
-{
-    uint64_t frame_bytes;
-    if (insight_frame_bytes(walk->unwinder, frame->site, &frame_bytes))
-        return step_with_frame_bytes(walk, frame, frame_bytes, caller);
-    return false;
 }
 
 /* Whether the frame was called from just before addr, in a function that outer called. */

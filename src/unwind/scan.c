@@ -14,7 +14,12 @@ bool scan_read_site(struct walk *walk, uint64_t addr, struct site **ret)
     if (unwinder->code.effort_left-- <= 0 || !step_read(walk, addr, &word))
         return false;
     word &= unwinder->address_mask;
-    *ret = module_is_code(unwinder->code.modules, word - 1) ? site_find(unwinder, word, true) : NULL;
+    /* Most words are data, and get no site. A signal trampoline may have no code before it. */
+    const bool may_be_code = module_is_code(unwinder->code.modules, word - 1) ||
+                             (word % CODE_PAGE_BYTES == 0 && module_is_code(unwinder->code.modules, word));
+    *ret = may_be_code ? site_find(unwinder, word, true) : NULL;
+    if (*ret && !(*ret)->is_code)
+        *ret = NULL;
     return true;
 }
 

@@ -104,7 +104,7 @@ static void examine(struct unwinder *unwinder, struct site *site, uint64_t pc, b
     site->is_readable = code_at(code, addr).size > 0;
     if (is_return_addr)
         site->call = code_call_before(code, pc);
-    if (!find_signal_rule(unwinder, site) && site->module && site->module->image)
+    if (!find_signal_rule(unwinder, site) && site->module)
         find_table_rule(unwinder, site);
     if (!site->module && unwinder->snapshot->origin == SNAPSHOT_LIVE) {
         copy_code(unwinder, pc, site->code);
