@@ -3,10 +3,8 @@
 #include "unwind/check.h"
 #include "unwind/derive.h"
 #include "unwind/go.h"
+#include "unwind/record.h"
 #include "unwind/scan.h"
-
-/* An interpreter's locals, at most. */
-#define MOST_EXTENSION_BYTES (512 * KIB)
 
 bool advance_is_outermost(struct walk *walk, const struct position *frame)
 {
@@ -73,68 +71,63 @@ struct failures {
     enum stack_end firm_end; /* why a firm one failed; STACK_END_NO_RULE if none did */
 };
 
+/* A rule that would leave the frame pointer pointing into the frame has missed how that was built. */
+static bool strands_frame_pointer(const struct walk *walk, const struct position *frame,
+                                  const struct position *caller)
+{
+    const int fp = walk->arch->fp;
+    return (caller->kept & caller->registers.known & REGISTER_BIT(fp)) &&
+           caller->registers.values[fp] >= position_sp(walk, frame) &&
+           caller->registers.values[fp] + walk->arch->word_bytes == caller->slot_addr;
+}
+
+/* To read where a wrong guess points could cost a running thread a stop. */
+static bool leaves_stack(const struct walk *walk, const struct position *frame, const struct rule *rule)
+{
+    const int base = rule->cfa.base;
+    return base != walk->arch->sp && registers_has(&frame->registers, base) &&
+           !step_is_above(walk, frame, frame->registers.values[base] + (uint64_t)rule->cfa.offset - 1);
+}
+
+static bool try_guess(struct walk *walk, const struct position *frame, const struct guess *guess,
+                      struct position *caller, struct failures *failures)
+{
+    const bool is_firm = guess->trust == TRUST_FIRM;
+    if (!is_firm && leaves_stack(walk, frame, guess->rule))
+        return false;
+    if (!step_by_rule(walk, guess->rule, frame, caller)) {
+        if (walk->end == STACK_END_UNKNOWN_REGISTER)
+            failures->lacks_register = true;
+        else if (is_firm)
+            failures->firm_end = walk->end;
+        return false;
+    }
+    if (position_sp(walk, caller) < position_sp(walk, frame)) {
+        if (is_firm)
+            failures->firm_end = STACK_END_NO_PROGRESS;
+        return false;
+    }
+    if (!strands_frame_pointer(walk, frame, caller) && passes(walk, frame, caller, guess->trust))
+        return true;
+    if (is_firm && caller->site->call.kind == CALL_NONE)
+        failures->firm_end = STACK_END_BAD_RETURN_ADDRESS;
+    return false;
+}
+
 static bool try_guesses(struct walk *walk, const struct position *frame, struct position *caller,
                         bool are_weak, struct failures *failures)
 {
     caller->method = FRAME_ANALYSIS;
     for (int source = 0; source < GUESS_SOURCE_COUNT; source++) {
         const struct guesses *guesses = insight_guesses(walk->unwinder, frame->site, source);
-        for (size_t i = 0; i < guesses->count; i++) {
-            const struct guess *guess = &guesses->items[i];
-            if ((guess->trust == TRUST_WEAK) != are_weak)
-                continue;
-            if (step_by_rule(walk, guess->rule, frame, caller)) {
-                if (position_sp(walk, caller) >= position_sp(walk, frame) &&
-                    passes(walk, frame, caller, guess->trust))
-                    return true;
-            } else if (walk->end == STACK_END_UNKNOWN_REGISTER) {
-                failures->lacks_register = true;
-            } else if (guess->trust == TRUST_FIRM) {
-                failures->firm_end = walk->end;
-            }
-        }
+        const enum stack_end earlier_end = failures->firm_end;
+        /* Where the frame pointer has been overwritten, another register would only hide that. */
+        for (size_t i = 0; i < guesses->count && failures->firm_end == earlier_end; i++)
+            if ((guesses->items[i].trust == TRUST_WEAK) == are_weak &&
+                try_guess(walk, frame, &guesses->items[i], caller, failures))
+                return true;
     }
     return false;
-}
-
-/* Where the frame record is at the bottom of a frame, it tells nothing of the caller's stack pointer. The
- * caller's own rule does: it says how far below the CFA the record lies. */
-static void settle_sp_by_rule(struct walk *walk, const struct rule *rule, struct position *caller)
-{
-    const struct arch *arch = walk->arch;
-    for (size_t i = 0; rule->cfa.base == arch->sp && i < rule->saved_count; i++) {
-        const struct place *place = &rule->saved[i];
-        if (place->reg != arch->fp || place->kind != PLACE_MEMORY ||
-            (place->base != BASE_CFA && place->base != arch->sp))
-            continue;
-        const int64_t height = (int64_t)place->offset + (place->base == BASE_CFA ? rule->cfa.offset : 0);
-        const uint64_t sp = caller->registers.values[arch->fp] - (uint64_t)height;
-        if (sp >= position_sp(walk, caller))
-            registers_set(&caller->registers, arch->sp, sp);
-    }
-}
-
-void advance_settle_sp(struct walk *walk, struct position *caller)
-{
-    if (walk->arch->link_register == NO_REGISTER || !registers_has(&caller->registers, walk->arch->fp))
-        return;
-    if (caller->site->rule) {
-        settle_sp_by_rule(walk, caller->site->rule, caller);
-        return;
-    }
-    const struct guesses *guesses = insight_guesses(walk->unwinder, caller->site, GUESS_FROM_EXITS);
-    if (guesses->count)
-        settle_sp_by_rule(walk, guesses->items[0].rule, caller);
-}
-
-/* An interpreter makes room for its locals in its caller's frame, and notes below its frame record where
- * that frame used to end. */
-static void undo_extension(struct walk *walk, uint64_t fp, struct position *caller)
-{
-    uint64_t sp;
-    if (step_read(walk, fp - walk->arch->word_bytes, &sp) && sp % walk->arch->word_bytes == 0 &&
-        sp - position_sp(walk, caller) <= MOST_EXTENSION_BYTES && step_is_above(walk, caller, sp))
-        registers_set(&caller->registers, walk->arch->sp, sp);
 }
 
 static bool try_frame_pointer(struct walk *walk, const struct position *frame, struct position *caller)
@@ -146,9 +139,9 @@ static bool try_frame_pointer(struct walk *walk, const struct position *frame, s
     if (!registers_has(&frame->registers, walk->arch->fp) || fp % walk->arch->word_bytes ||
         !step_is_above(walk, frame, fp) || !step_by_rule(walk, &draft.rule, frame, caller))
         return false;
-    advance_settle_sp(walk, caller);
+    record_settle_sp(walk, frame, caller);
     if (!frame->site->module && !caller->site->module && fp > position_sp(walk, frame))
-        undo_extension(walk, fp, caller);
+        record_undo_extension(walk, fp, caller);
     /* Code that keeps no frame pointer leaves that of some caller in the register. */
     if (frame->site->module && check_link(walk, frame, caller) != REACH_SURELY &&
         scan_finds_nearer(walk, frame, fp))
@@ -175,6 +168,18 @@ static bool advance_without_table(struct walk *walk, struct position *frame, str
            step_fail(walk, failures.lacks_register ? STACK_END_UNKNOWN_REGISTER : STACK_END_NO_RULE);
 }
 
+/* The CFI of hand-written code often holds only at its calls, and not where it builds or takes down a frame.
+ */
+static bool overrule_table(struct walk *walk, const struct position *frame, struct position *caller)
+{
+    const enum stack_end end = walk->end;
+    struct failures failures = {0};
+    if (try_guesses(walk, frame, caller, false, &failures) &&
+        check_chain(walk, frame, caller, CHECK_FEW_FRAMES) == VERDICT_SOUND)
+        return true;
+    return scan_for_confirmed_caller(walk, frame, caller) || step_fail(walk, end);
+}
+
 bool advance(struct walk *walk, struct position *frame, struct position *caller)
 {
     const struct site *site = frame->site;
@@ -184,8 +189,10 @@ bool advance(struct walk *walk, struct position *frame, struct position *caller)
     caller->method = site->method;
     if (site->switches_stacks)
         return go_leave_switch(walk, frame, caller);
-    if (!step_by_rule(walk, site->rule, frame, caller) &&
-        (walk->end != STACK_END_UNKNOWN_REGISTER || !derive_and_step(walk, frame, caller)))
-        return false;
-    return caller->site->call.kind > CALL_UNSURE || is_planted_rightly(walk, caller);
+    if ((step_by_rule(walk, site->rule, frame, caller) ||
+         (walk->end == STACK_END_UNKNOWN_REGISTER && derive_and_step(walk, frame, caller))) &&
+        (caller->site->call.kind > CALL_UNSURE || is_planted_rightly(walk, caller)))
+        return true;
+    return walk->end == STACK_END_BAD_RETURN_ADDRESS && !site->is_return_addr && site->method == FRAME_CFI &&
+           overrule_table(walk, frame, caller);
 }

@@ -8,6 +8,3 @@ bool advance(struct walk *walk, struct position *frame, struct position *caller)
 
 /* Whether nothing called this frame. */
 bool advance_is_outermost(struct walk *walk, const struct position *frame);
-
-/* Corrects the stack pointer of a caller that was found through a frame record. */
-void advance_settle_sp(struct walk *walk, struct position *caller);

@@ -180,9 +180,9 @@ static bool visit_for_exit(struct search *search, const struct path *path,
         add_exit(state, &path->machine, reg, trust);
         return false;
     }
-    /* A tail call, unless it is a switch. */
+    /* A tail call, unless it is a switch, or hands the dynamic linker some words on the stack. */
     add_exit(state, &path->machine, arch->link_register,
-             instruction->target_kind == TARGET_SLOT ? trust : TRUST_WEAK);
+             instruction->target_kind == TARGET_SLOT ? MIN(trust, TRUST_LIKELY) : TRUST_WEAK);
     /* Or a return to an address that has been popped. */
     if (reg != NO_REGISTER &&
         place_equals(path->machine.registers[reg],

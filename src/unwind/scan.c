@@ -1,7 +1,7 @@
 #include "unwind/scan.h"
 
-#include "unwind/advance.h"
 #include "unwind/check.h"
+#include "unwind/record.h"
 
 #define MOST_SCANNED_BYTES (128 * KIB)
 /* Where CFI gives all but the size, as with alloca, a candidate is easier to check. */
@@ -44,12 +44,12 @@ struct candidate {
     bool is_confirmed; /* the code from the call's target on leads to the frame, and to just this slot */
 };
 
-static struct candidate judge(struct walk *walk, const struct position *frame, uint64_t slot_addr,
-                              const struct site *site, struct position *caller)
+/* model is a rule that tells where the frame has its saved registers, or NULL. */
+static struct candidate judge(struct walk *walk, const struct position *frame, const struct rule *model,
+                              uint64_t slot_addr, const struct site *site, struct position *caller)
 {
     const struct candidate refuted = {VERDICT_FALSE};
     struct candidate candidate = refuted;
-    const struct rule *model = frame->site->rule;
     if (!site->is_readable)
         return (struct candidate){VERDICT_OPEN};
     if (site->call.kind <= CALL_UNSURE && site->method != FRAME_SIGNAL)
@@ -77,17 +77,16 @@ static struct candidate judge(struct walk *walk, const struct position *frame, u
     if (!step_at(walk, model, slot_addr, frame, caller))
         return refuted;
     if (is_bare)
-        advance_settle_sp(walk, caller);
+        record_settle_sp(walk, frame, caller);
     candidate.verdict = check_chain(walk, frame, caller, CHECK_MANY_FRAMES);
     return candidate;
 }
 
-bool scan_for_caller(struct walk *walk, const struct position *frame, struct position *caller)
+static bool scan(struct walk *walk, const struct position *frame, const struct rule *model,
+                 bool needs_confirmation, struct position *caller)
 {
     const uint64_t sp = position_sp(walk, frame);
-    const uint64_t reach_bytes = frame->site->rule ? MOST_SCANNED_BYTES_WITH_CFI : MOST_SCANNED_BYTES;
-    /* A trial checks no chains, so it can take only what the code confirms. */
-    bool needs_confirmation = walk->is_trial;
+    const uint64_t reach_bytes = model ? MOST_SCANNED_BYTES_WITH_CFI : MOST_SCANNED_BYTES;
     struct site *site;
     caller->method = FRAME_SCAN;
     for (uint64_t addr = sp;
@@ -95,7 +94,7 @@ bool scan_for_caller(struct walk *walk, const struct position *frame, struct pos
          addr += walk->arch->word_bytes) {
         if (!site)
             continue;
-        const struct candidate candidate = judge(walk, frame, addr, site, caller);
+        const struct candidate candidate = judge(walk, frame, model, addr, site, caller);
         if (candidate.verdict == VERDICT_FALSE)
             continue;
         if (candidate.is_confirmed || (candidate.verdict == VERDICT_SOUND && !needs_confirmation))
@@ -108,6 +107,17 @@ bool scan_for_caller(struct walk *walk, const struct position *frame, struct pos
     return false;
 }
 
+bool scan_for_caller(struct walk *walk, const struct position *frame, struct position *caller)
+{
+    /* A trial checks no chains, so it can take only what the code confirms. */
+    return scan(walk, frame, frame->site->rule, walk->is_trial, caller);
+}
+
+bool scan_for_confirmed_caller(struct walk *walk, const struct position *frame, struct position *caller)
+{
+    return scan(walk, frame, NULL, true, caller);
+}
+
 bool scan_finds_nearer(struct walk *walk, const struct position *frame, uint64_t limit)
 {
     struct position caller;
@@ -116,7 +126,8 @@ bool scan_finds_nearer(struct walk *walk, const struct position *frame, uint64_t
     for (uint64_t addr = sp; !walk->is_trial && addr < limit && addr - sp < MOST_SCANNED_BYTES &&
                              scan_read_site(walk, addr, &site);
          addr += walk->arch->word_bytes) {
-        const enum verdict verdict = site ? judge(walk, frame, addr, site, &caller).verdict : VERDICT_FALSE;
+        const enum verdict verdict =
+            site ? judge(walk, frame, NULL, addr, site, &caller).verdict : VERDICT_FALSE;
         if (verdict == VERDICT_SOUND || (verdict == VERDICT_OPEN && !frame->site->is_readable))
             return true;
     }

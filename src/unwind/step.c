@@ -29,6 +29,9 @@ static bool fetch(struct walk *walk, uint64_t addr)
     const enum stack_read result =
         reader->ops->read_stack(reader, walk->thread, addr, walk->arch->word_bytes, &walk->end);
     walk->was_retaken = result == STACK_READ_RETAKEN;
+    if (result == STACK_READ_FAILED &&
+        (walk->end == STACK_END_MOVED || walk->end == STACK_END_TIMEOUT || walk->end == STACK_END_BYTE_LIMIT))
+        walk->refusal = walk->end;
     return result == STACK_READ_OK && move_window(walk, addr);
 }
 
@@ -138,7 +141,10 @@ bool step_by_rule(struct walk *walk, const struct rule *rule, const struct posit
     if (rule->return_address.kind == PLACE_UNKNOWN)
         return step_fail(walk, STACK_END_COMPLETE);
     if (!resolve(walk, &rule->cfa, registers, 0, &cfa) ||
-        !resolve(walk, &rule->return_address, registers, cfa, &pc))
+        !locate(walk, &rule->return_address, registers, cfa, &pc))
+        return false;
+    caller->slot_addr = rule->return_address.kind == PLACE_MEMORY ? pc : 0;
+    if (rule->return_address.kind == PLACE_MEMORY && !read_word(walk, caller->slot_addr, &pc))
         return false;
     pc &= walk->unwinder->address_mask;
     caller->kept = rule->kept;

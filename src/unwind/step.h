@@ -10,6 +10,8 @@ struct walk {
     struct thread *thread;
     struct region window; /* the region that was read last */
     enum stack_end end;   /* why the last step failed */
+    enum stack_end
+        refusal; /* why the source last kept back memory that the target has; else STACK_END_NO_RULE */
     bool may_take_registers;
     bool is_trial;    /* the steps only test a candidate */
     bool was_retaken; /* the thread has new registers, so all that was found is void */
@@ -20,7 +22,8 @@ struct position {
     struct registers registers;
     struct site *site;
     enum frame_method method;
-    uint64_t kept; /* REGISTER_BITs of what it shares with the frame inside it */
+    uint64_t kept;      /* REGISTER_BITs of what it shares with the frame inside it */
+    uint64_t slot_addr; /* where on the stack its pc was found, or 0 */
 };
 
 static inline uint64_t position_sp(const struct walk *walk, const struct position *position)

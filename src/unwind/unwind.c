@@ -4,7 +4,7 @@
 #include "unwind/check.h"
 
 /* Signal handlers and runtimes change stacks, but none does so this often. */
-#define MOST_DESCENTS 1000
+#define MOST_ODD_STEPS 1000
 /* The C library's frames between the entry point and main. */
 #define MOST_FRAMES_BEYOND_MAIN 3
 
@@ -61,11 +61,22 @@ static bool add_frame(struct walk *walk, const struct position *position, struct
     return is_added;
 }
 
-/* A stack pointer that does not rise is a change of stack, or else a loop. */
-static bool may_descend(struct walk *walk, const struct position *frame, const struct position *caller,
-                        const struct stack *stack)
+/* A plain step takes its return address from the part of the stack that it leaves, so such steps must end. */
+static bool is_plain_step(const struct walk *walk, const struct position *frame,
+                          const struct position *caller)
+{
+    return position_sp(walk, frame) <= caller->slot_addr && caller->slot_addr < position_sp(walk, caller);
+}
+
+/* Any other leaves a leaf function, changes the stack, or else is part of a loop. */
+static bool may_step_oddly(struct walk *walk, const struct position *frame, const struct position *caller,
+                           const struct stack *stack)
 {
     const uint64_t sp = position_sp(walk, caller);
+    if (caller->site == frame->site)
+        return false;
+    if (sp > position_sp(walk, frame))
+        return true;
     VECTOR_FOR_EACH (seen, &stack->frames)
         if (seen->sp == sp && seen->pc == caller->site->pc)
             return false;
@@ -94,14 +105,14 @@ static void walk_frames(struct walk *walk, struct stack *stack, uint64_t max_fra
     if (!find_innermost(walk, frame))
         return;
     uint64_t unchanged = ~frame->registers.known;
-    for (int descents = 0; add_frame(walk, frame, stack);) {
+    for (int odd_steps = 0; add_frame(walk, frame, stack);) {
         const bool has_caller = advance(walk, frame, caller);
         note_derived(frame, unchanged & frame->registers.known, stack);
         if (!has_caller)
             break;
         unchanged &= caller->kept & ~frame->registers.known;
-        if (position_sp(walk, caller) <= position_sp(walk, frame) &&
-            (++descents > MOST_DESCENTS || !may_descend(walk, frame, caller, stack))) {
+        if (!is_plain_step(walk, frame, caller) &&
+            (++odd_steps > MOST_ODD_STEPS || !may_step_oddly(walk, frame, caller, stack))) {
             walk->end = STACK_END_NO_PROGRESS;
             break;
         }
@@ -135,14 +146,17 @@ static void walk_thread(struct walk start, struct stack *stack, uint64_t max_fra
     start.unwinder->is_out_of_memory = false;
     do {
         walk = start;
+        walk.refusal = STACK_END_NO_RULE;
         site_begin_walk(walk.unwinder);
         stack->frames.count = 0;
         stack->derived.known = 0;
         walk_frames(&walk, stack, max_frames, last);
         start.may_take_registers = walk.may_take_registers;
     } while (walk.was_retaken);
-    stack->end = walk.end == STACK_END_NO_RULE && has_reached_main(walk.unwinder, stack) ? STACK_END_COMPLETE
-                                                                                         : walk.end;
+    stack->end = walk.end;
+    /* A search that was denied memory has failed for that reason. */
+    if (walk.end == STACK_END_NO_RULE)
+        stack->end = has_reached_main(walk.unwinder, stack) ? STACK_END_COMPLETE : walk.refusal;
 }
 
 struct snapstack_error *unwind_thread(struct unwinder *unwinder, struct thread *thread)
