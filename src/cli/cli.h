@@ -28,7 +28,7 @@ struct request {
     const char *save_path;
 };
 
-/* Exits after --help or --version, and on wrong usage. The caller frees request->inputs. */
+/* Exits after --help or --version, and on wrong usage. */
 void request_parse(int argc, char **argv, struct request *request);
 
 /* False if the text is no such number. */
@@ -44,6 +44,9 @@ __attribute__((format(printf, 1, 2), noreturn)) void console_refuse_usage(const 
 /* Prints and frees an error, and gives the status that it means. NULL gives EXIT_COMPLETE. */
 enum exit_status console_report(struct snapstack_error *error);
 void console_on_message(void *context, enum snapstack_message kind, const char *text);
+
+/* Call it before the first allocation. */
+void heap_prepare(void);
 
 /* Ends the command if reading this process comes to a standstill. 0 stands it down. */
 void watchdog_guard(pid_t pid, uint64_t timeout_ms);

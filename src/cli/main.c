@@ -58,6 +58,7 @@ static int run(const struct request *request, struct snapstack *handle)
 
 int main(int argc, char **argv)
 {
+    heap_prepare();
     struct request request;
     request_parse(argc, argv, &request);
     request.read.on_message = console_on_message;
@@ -65,7 +66,6 @@ int main(int argc, char **argv)
     int status = console_report(snapstack_new(&request.read, &handle));
     if (handle)
         status = run(&request, handle);
-    snapstack_free(handle);
-    free(request.inputs);
-    return status;
+    /* The kernel takes everything back sooner than we could free it. */
+    exit(status);
 }
