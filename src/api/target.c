@@ -7,6 +7,8 @@
 #include "symbol/symbol.h"
 #include "unwind/unwind.h"
 
+#define FEWEST_THREADS_TO_WALK_AHEAD 256
+
 struct snapstack_error *target_new(struct snapstack *handle, struct snapshot *snapshot, struct target **ret)
 {
     CLEANUP(target_freep) struct target *target = calloc(1, sizeof *target);
@@ -58,6 +60,28 @@ struct snapstack_error *target_walk(struct target *target)
     return NULL;
 }
 
+/* Inflating the C library's debug information takes as long as walking thousands of threads. One thread from
+ * each place in the code shows what will be needed, so that the two can overlap. */
+static struct snapstack_error *walk_ahead(struct snapstack *handle, struct target *target)
+{
+    const struct snapshot *snapshot = target->snapshot;
+    if (handle->options.no_source || snapshot->threads.count < FEWEST_THREADS_TO_WALK_AHEAD)
+        return NULL;
+    CLEANUP(table_free) struct table places = {0};
+    VECTOR_FOR_EACH (each, &snapshot->threads) {
+        struct thread *thread = *each;
+        bool is_new;
+        if (!table_intern(&places, &thread->registers.values[snapshot->arch->pc], sizeof(uint64_t), 0,
+                          &is_new))
+            return error_no_memory();
+        if (is_new && thread->has_moved && !thread->has_exited) {
+            TRY(unwind_thread(target->unwinder, thread));
+            TRY(symbol_pin_stack(target->symbols, &thread->stack));
+        }
+    }
+    return symbolizer_prepare(handle->symbolizer);
+}
+
 static const struct location *without_source(struct arena *arena, const struct location *location)
 {
     struct location *bare = arena_copy(arena, location, sizeof *location);
@@ -97,6 +121,7 @@ static struct snapstack_error *find_stacks(struct snapstack *handle, struct targ
 {
     const bool is_saved = target->snapshot->origin == SNAPSHOT_SAVED;
     if (!is_saved) {
+        TRY(walk_ahead(handle, target));
         TRY(target_walk(target));
         if (handle->options.all_modules)
             module_find_all(target->modules);

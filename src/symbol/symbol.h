@@ -15,6 +15,10 @@ struct symbolizer;
 struct symbolizer *symbolizer_new(bool with_source);
 void symbolizer_free(struct symbolizer *symbolizer);
 
+/* Starts to inflate, in the background, the debug information that the pins so far will need. Until they are
+ * resolved, stacks may be walked and pinned, and nothing else. */
+struct snapstack_error *symbolizer_prepare(struct symbolizer *symbolizer);
+
 /* Fills in the calls of every location pinned since the last time. Their scopes may be gone by now. */
 struct snapstack_error *symbolizer_resolve(struct symbolizer *symbolizer);
 

@@ -32,6 +32,9 @@ struct symbolizer {
     struct table generated; /* pins, by all that they say */
     struct table images;    /* struct image_work, by the image's address */
     struct table demangled; /* by the raw name's address */
+
+    debug_need_vector needs; /* sections that are being inflated */
+    struct worker_jobs inflation;
 };
 
 struct symbolizer *symbolizer_new(bool with_source)
@@ -46,6 +49,8 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
+    worker_finish_jobs(&symbolizer->inflation);
+    vector_free(&symbolizer->needs);
     TABLE_FOR_EACH (struct image_work, work, &symbolizer->images) {
         vector_free(&work->pending);
         debug_info_free(work->debug_info);
@@ -185,13 +190,15 @@ static void inflate_need(void *needs, size_t index)
 }
 
 /* The largest first, since it decides when all are done. Whatever is left out is inflated on first use. */
-static void inflate_in_parallel(debug_need_vector *needs)
+static void begin_inflation(struct symbolizer *symbolizer)
 {
+    debug_need_vector *needs = &symbolizer->needs;
     VECTOR_SORT(needs, compare_needs);
-    if (needs->count > 1 && needs->items[1].size >= PARALLEL_BYTES)
-        worker_run_jobs(needs->count, inflate_need, needs->items);
-    else if (needs->count)
-        inflate_need(needs->items, 0);
+    const bool is_parallel = needs->count > 1 && needs->items[1].size >= PARALLEL_BYTES;
+    symbolizer->inflation =
+        (struct worker_jobs){inflate_need, needs->items, is_parallel ? needs->count : MIN(needs->count, 1)};
+    if (is_parallel)
+        worker_begin_jobs(&symbolizer->inflation);
 }
 
 static void take_answer(struct symbolizer *symbolizer, const struct debug_query *query)
@@ -209,18 +216,26 @@ static void take_answer(struct symbolizer *symbolizer, const struct debug_query 
     pin->location.call_count = query->call_count;
 }
 
-struct snapstack_error *symbolizer_resolve(struct symbolizer *symbolizer)
+struct snapstack_error *symbolizer_prepare(struct symbolizer *symbolizer)
 {
-    CLEANUP(vector_free) debug_need_vector needs = {0};
+    worker_finish_jobs(&symbolizer->inflation);
+    symbolizer->needs.count = 0;
     TABLE_FOR_EACH (struct image_work, work, &symbolizer->images) {
         if (!work->debug_info)
             work->debug_info = debug_info_open(*(struct image *const *)table_key(work), &symbolizer->arena);
         if (!work->debug_info)
             return error_no_memory();
         if (work->pending.count)
-            debug_info_plan(work->debug_info, work->pending.items, work->pending.count, &needs);
+            debug_info_plan(work->debug_info, work->pending.items, work->pending.count, &symbolizer->needs);
     }
-    inflate_in_parallel(&needs);
+    begin_inflation(symbolizer);
+    return NULL;
+}
+
+struct snapstack_error *symbolizer_resolve(struct symbolizer *symbolizer)
+{
+    TRY(symbolizer_prepare(symbolizer));
+    worker_finish_jobs(&symbolizer->inflation);
     TABLE_FOR_EACH (struct image_work, work, &symbolizer->images) {
         if (work->pending.count)
             debug_info_answer(work->debug_info, work->pending.items, work->pending.count);

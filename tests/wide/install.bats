@@ -54,7 +54,8 @@ finds_the_stack() {
     build pool.c
     park ./pool 8 5
     dump_core
-    park ./pool 8 5
+    # So many threads bring in the library's own workers.
+    park ./pool 300 5
     # This sanitizer cannot work with every address that a recent kernel may choose.
     setarch -R ./two_handles "$PID" "$CORE"
 }
