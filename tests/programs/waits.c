@@ -78,7 +78,8 @@ static bool open_sockets(void)
     print_port("udp", datagrams);
     return bind(unix_listener, (const struct sockaddr *)&path, sizeof path) == 0 &&
            listen(unix_listener, 1) == 0 &&
-           connect(unix_client, (const struct sockaddr *)&path, sizeof path) == 0;
+           connect(unix_client, (const struct sockaddr *)&path, sizeof path) == 0 &&
+           accept(unix_listener, NULL, NULL) >= 0;
 }
 
 int main(void)

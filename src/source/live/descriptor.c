@@ -15,9 +15,9 @@ static const char *describe_socket(struct descriptor_cache **cache, int proc_fd,
     if (!*cache) {
         if (!(*cache = malloc(sizeof **cache)))
             return NULL;
-        socket_finder_init(&(*cache)->sockets, proc_fd);
+        (*cache)->sockets = socket_finder_start(proc_fd);
     }
-    return socket_describe(&(*cache)->sockets, proc_fd, arena, fd, inode);
+    return socket_describe(&(*cache)->sockets, arena, fd, inode);
 }
 
 const char *descriptor_describe(struct descriptor_cache **cache, int proc_fd, struct arena *arena, int fd)

@@ -1,60 +1,39 @@
-/* The kernel's lists of sockets take as long as the host has sockets. So we borrow the one socket for a few
- * microseconds and ask it, with calls that change nothing. The lists serve where that is not allowed. */
+/* A socket is looked up in the kernel's lists, and never borrowed with pidfd_getfd. While we held it, the
+ * target's close would not release its port, and its epoll set would go on reporting it. */
 #include "source/live/socket.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/number.h"
+#include "source/live/socket_unix.h"
 
-#define TABLE_TIME_LIMIT_NS (50 * NS_PER_MS)
-#define PROTOCOL_ATTRIBUTE "system.sockprotoname"
-#define PROTOCOL_NAME_BYTES 32
+/* A list takes as long as the host has sockets. */
+#define LIST_TIME_LIMIT_NS (250 * NS_PER_MS)
 
-/* The lines of a cgroup file for the version 1 controllers that tag sockets. */
-static const char *read_network_cgroups(int dir_fd, const char *path, struct arena *arena)
+static const struct {
+    const char *kernel_name;
+    const char *name;
+    const char *list;
+} protocols[SOCKET_LIST_COUNT] = {
+    {"TCP", "TCP", "net/tcp"},
+    {"TCPv6", "TCP", "net/tcp6"},
+    {"UDP", "UDP", "net/udp"},
+    {"UDPv6", "UDP", "net/udp6"},
+};
+
+struct socket_finder socket_finder_start(int proc_fd)
 {
-    CLEANUP(vector_free) byte_vector buffer = {0};
-    const char *found = "";
-    for (struct cursor lines = file_read_all(dir_fd, path, &buffer); found && cursor_left(&lines);) {
-        const struct cursor line = cursor_until(&lines, '\n');
-        struct cursor fields = line;
-        cursor_until(&fields, ':');
-        const struct cursor controllers = cursor_until(&fields, ':');
-        if (memmem(cursor_here(&controllers), cursor_left(&controllers), "net_", strlen("net_")))
-            found = arena_printf(arena, "%s%.*s\n", found, (int)cursor_left(&line), cursor_here(&line));
-    }
-    return found;
-}
-
-/* A socket takes on the traffic class and priority of whoever receives it. */
-static bool shares_our_network_cgroups(int proc_fd)
-{
-    CLEANUP(arena_free) struct arena scratch = {0};
-    const char *theirs = read_network_cgroups(proc_fd, "cgroup", &scratch);
-    const char *ours = read_network_cgroups(AT_FDCWD, "/proc/thread-self/cgroup", &scratch);
-    return theirs && ours && strcmp(theirs, ours) == 0;
-}
-
-void socket_finder_init(struct socket_finder *finder, int proc_fd)
-{
-    CLEANUP(vector_free) byte_vector buffer = {0};
-    const struct cursor status = file_read_all(proc_fd, "status", &buffer);
-    struct cursor field = cursor_field(&status, "Tgid:");
-    const pid_t pid = (pid_t)cursor_decimal(&field);
-    const bool may_borrow = cursor_ok(&field) && shares_our_network_cgroups(proc_fd);
-    *finder = (struct socket_finder){.pidfd = may_borrow ? (int)syscall(SYS_pidfd_open, pid, 0) : -1};
+    return (struct socket_finder){.proc_fd = proc_fd, .diag_fd = -1};
 }
 
 void socket_finder_free(struct socket_finder *finder)
 {
-    closep(&finder->pidfd);
+    closep(&finder->diag_fd);
+    for (size_t i = 0; i < SOCKET_LIST_COUNT; i++)
+        if (finder->lists[i])
+            fclose(finder->lists[i]);
     table_free(&finder->entries);
 }
 
@@ -70,92 +49,6 @@ static const char *name_address(struct arena *arena, const union socket_address 
         inet_ntop(family, &address->ipv6.sin6_addr, host, sizeof host))
         return arena_printf(arena, "[%s]:%u", host, ntohs(address->ipv6.sin6_port));
     return NULL;
-}
-
-/* One end of a socket, as the kernel tells it. */
-struct socket_end {
-    union {
-        union socket_address internet;
-        struct sockaddr_un unix_domain;
-    };
-    socklen_t size;
-};
-
-static const char *name_end(struct arena *arena, const struct socket_end *end)
-{
-    if (end->internet.any.sa_family != AF_UNIX)
-        return name_address(arena, &end->internet);
-    const char *path = end->unix_domain.sun_path;
-    const int length =
-        (int)MIN(end->size, sizeof end->unix_domain) - (int)offsetof(struct sockaddr_un, sun_path);
-    if (length <= 0)
-        return NULL;
-    return path[0] ? arena_printf(arena, "%.*s", length, path)
-                   : arena_printf(arena, "@%.*s", length - 1, path + 1);
-}
-
-static const char *compose(struct arena *arena, const char *protocol, const char *local, const char *peer)
-{
-    return arena_printf(arena, "%s socket%s%s%s%s", protocol, local ? " " : "", local ? local : "",
-                        peer ? " to " : "", peer ? peer : "");
-}
-
-static const struct protocol {
-    const char *kernel_name;
-    const char *name;
-    const char *table;
-} protocols[] = {
-    {"TCP", "TCP", "net/tcp"}, {"TCPv6", "TCP", "net/tcp6"},
-    {"UDP", "UDP", "net/udp"}, {"UDPv6", "UDP", "net/udp6"},
-    {"UNIX", "Unix"},          {"UNIX-STREAM", "Unix"},
-};
-
-/* NULL for a protocol whose addresses we do not know. */
-static const struct protocol *find_protocol(const char *kernel_name)
-{
-    for (size_t i = 0; i < ARRAY_COUNT(protocols); i++)
-        if (strcmp(kernel_name, protocols[i].kernel_name) == 0)
-            return &protocols[i];
-    return NULL;
-}
-
-struct socket_answer {
-    const struct protocol *protocol;
-    struct socket_end local, peer;
-    struct ucred peer_process;
-};
-
-static bool ask_socket(int pidfd, int fd, uint64_t inode, struct socket_answer *ret)
-{
-    *ret = (struct socket_answer){.local.size = sizeof(struct sockaddr_un),
-                                  .peer.size = sizeof(struct sockaddr_un)};
-    char kernel_name[PROTOCOL_NAME_BYTES] = "";
-    struct stat status;
-    CLEANUP(closep) const int borrowed = (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
-    if (borrowed < 0 || fstat(borrowed, &status) != 0 || !S_ISSOCK(status.st_mode) ||
-        status.st_ino != inode ||
-        fgetxattr(borrowed, PROTOCOL_ATTRIBUTE, kernel_name, sizeof kernel_name - 1) <= 0)
-        return false;
-    ret->protocol = find_protocol(kernel_name);
-    if (!ret->protocol || getsockname(borrowed, &ret->local.internet.any, &ret->local.size) != 0)
-        return false;
-    if (ret->local.internet.any.sa_family != AF_UNIX)
-        /* Unlike getpeername, this answers for a connection that is still being made. */
-        getsockopt(borrowed, SOL_SOCKET, SO_PEERNAME, &ret->peer.internet, &(socklen_t){ret->local.size});
-    else if (getpeername(borrowed, &ret->peer.internet.any, &ret->peer.size) == 0)
-        getsockopt(borrowed, SOL_SOCKET, SO_PEERCRED, &ret->peer_process,
-                   &(socklen_t){sizeof ret->peer_process});
-    return true;
-}
-
-static const char *describe_answer(struct arena *arena, const struct socket_answer *answer)
-{
-    const char *peer = name_end(arena, &answer->peer);
-    const pid_t pid = answer->peer_process.pid;
-    if (pid > 0)
-        peer = peer ? arena_printf(arena, "%s of process %d", peer, pid)
-                    : arena_printf(arena, "process %d", pid);
-    return compose(arena, answer->protocol->name, name_end(arena, &answer->local), peer);
 }
 
 /* "0100007F:0050": the address as 32-bit numbers in the host's byte order, and the port. */
@@ -196,16 +89,21 @@ bool socket_parse_entry(struct cursor line, struct socket_entry *ret)
     return cursor_ok(&line);
 }
 
-static void read_table(struct socket_finder *finder, int proc_fd, const char *path)
+/* Reads on in a list, no further than to the socket. Those that listen come first. */
+static const struct socket_entry *find_entry(struct socket_finder *finder, size_t protocol, uint64_t inode)
 {
-    CLEANUP(closep) int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
-    FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
-    if (!file)
-        return;
-    fd = -1;
-    const uint64_t deadline_ns = clock_now_ns() + TABLE_TIME_LIMIT_NS;
+    FILE **list = &finder->lists[protocol];
+    if (!*list) {
+        CLEANUP(closep) int fd = openat(finder->proc_fd, protocols[protocol].list, O_RDONLY | O_CLOEXEC);
+        if (fd < 0 || !(*list = fdopen(fd, "r")))
+            return NULL;
+        fd = -1;
+    }
+    const struct socket_entry *found = table_find(&finder->entries, &inode, sizeof inode);
+    const uint64_t began_ns = clock_now_ns() - finder->spent_ns;
     char line[256];
-    while (clock_now_ns() < deadline_ns && fgets(line, sizeof line, file)) {
+    while (!found && finder->spent_ns < LIST_TIME_LIMIT_NS && fgets(line, sizeof line, *list)) {
+        finder->spent_ns = clock_now_ns() - began_ns;
         struct socket_entry entry;
         if (!socket_parse_entry(cursor_over(line, strlen(line)), &entry))
             continue;
@@ -213,36 +111,40 @@ static void read_table(struct socket_finder *finder, int proc_fd, const char *pa
             table_intern(&finder->entries, &entry.inode, sizeof entry.inode, sizeof entry, NULL);
         if (kept)
             *kept = entry;
+        found = entry.inode == inode ? kept : NULL;
     }
-    fclose(file);
+    return found;
 }
 
-static const char *look_up(struct socket_finder *finder, int proc_fd, struct arena *arena,
-                           const struct protocol *protocol, uint64_t inode)
+static const char *compose(struct arena *arena, const char *protocol, uint64_t inode, struct socket_ends ends)
 {
-    const unsigned bit = 1U << (protocol - protocols);
-    if (!(finder->tables_read & bit))
-        read_table(finder, proc_fd, protocol->table);
-    finder->tables_read |= bit;
-    const struct socket_entry *entry = table_find(&finder->entries, &inode, sizeof inode);
-    return entry ? compose(arena, protocol->name, name_address(arena, &entry->local),
-                           name_address(arena, &entry->peer))
-                 : NULL;
+    if (!ends.local && !ends.peer)
+        return arena_printf(arena, "%s socket:[%ju]", protocol, (uintmax_t)inode);
+    return arena_printf(arena, "%s socket%s%s%s%s", protocol, ends.local ? " " : "", ends.local ?: "",
+                        ends.peer ? " to " : "", ends.peer ?: "");
 }
 
-const char *socket_describe(struct socket_finder *finder, int proc_fd, struct arena *arena, int fd,
-                            uint64_t inode)
+const char *socket_describe(struct socket_finder *finder, struct arena *arena, int fd, uint64_t inode)
 {
-    struct socket_answer answer;
-    if (finder->pidfd >= 0 && ask_socket(finder->pidfd, fd, inode, &answer))
-        return describe_answer(arena, &answer);
-    char path[64], kernel_name[PROTOCOL_NAME_BYTES] = "";
-    snprintf(path, sizeof path, "/proc/thread-self/fd/%d/fd/%d", proc_fd, fd);
-    if (getxattr(path, PROTOCOL_ATTRIBUTE, kernel_name, sizeof kernel_name - 1) <= 0)
+    char path[64], kernel_name[32] = "";
+    snprintf(path, sizeof path, "/proc/thread-self/fd/%d/fd/%d", finder->proc_fd, fd);
+    if (getxattr(path, "system.sockprotoname", kernel_name, sizeof kernel_name - 1) <= 0)
         return NULL;
-    const struct protocol *protocol = find_protocol(kernel_name);
-    const char *text = protocol && protocol->table ? look_up(finder, proc_fd, arena, protocol, inode) : NULL;
-    return text ? text
-                : arena_printf(arena, "%s socket:[%ju]", protocol ? protocol->name : kernel_name,
-                               (uintmax_t)inode);
+    if (strncmp(kernel_name, "UNIX", strlen("UNIX")) == 0) {
+        if (finder->diag_fd < 0)
+            finder->diag_fd = socket_unix_open_diag(finder->proc_fd);
+        return compose(arena, "Unix", inode, socket_unix_ends(finder->diag_fd, arena, inode));
+    }
+    const char *name = kernel_name;
+    struct socket_ends ends = {0};
+    for (size_t i = 0; i < SOCKET_LIST_COUNT; i++) {
+        if (strcmp(kernel_name, protocols[i].kernel_name) != 0)
+            continue;
+        name = protocols[i].name;
+        const struct socket_entry *entry = find_entry(finder, i, inode);
+        if (entry)
+            ends =
+                (struct socket_ends){name_address(arena, &entry->local), name_address(arena, &entry->peer)};
+    }
+    return compose(arena, name, inode, ends);
 }

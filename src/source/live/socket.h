@@ -2,7 +2,7 @@
 #pragma once
 
 #include <netinet/in.h>
-#include <sys/un.h>
+#include <stdio.h>
 
 #include "base/cursor.h"
 #include "base/table.h"
@@ -22,16 +22,24 @@ struct socket_entry {
 
 bool socket_parse_entry(struct cursor line, struct socket_entry *ret);
 
-struct socket_finder {
-    int pidfd;            /* -1 if the process's sockets may not be borrowed */
-    unsigned tables_read; /* a bit for each */
-    struct table entries; /* by inode */
+/* In words; NULL for an end that has no address. */
+struct socket_ends {
+    const char *local;
+    const char *peer;
 };
 
-/* proc_fd is the process's folder in /proc. */
-void socket_finder_init(struct socket_finder *finder, int proc_fd);
+#define SOCKET_LIST_COUNT 4
+
+struct socket_finder {
+    int proc_fd;                    /* the process's folder in /proc; borrowed */
+    int diag_fd;                    /* -1 until a Unix socket is asked for */
+    FILE *lists[SOCKET_LIST_COUNT]; /* each as far as it has been read, or NULL */
+    uint64_t spent_ns;              /* on reading them */
+    struct table entries;           /* by inode */
+};
+
+struct socket_finder socket_finder_start(int proc_fd);
 void socket_finder_free(struct socket_finder *finder);
 
 /* The socket with this descriptor and inode, in words and in the arena; or NULL. */
-const char *socket_describe(struct socket_finder *finder, int proc_fd, struct arena *arena, int fd,
-                            uint64_t inode);
+const char *socket_describe(struct socket_finder *finder, struct arena *arena, int fd, uint64_t inode);
