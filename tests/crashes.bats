@@ -185,3 +185,15 @@ Crash in process $(basename "${cores[1]}" .core): abort was called"
     report --core "dump.$PID"
     holds 'has("crash") | not'
 }
+
+@test "a return to an overwritten address is not taken for a call" {
+    for bug in null_return wild_return; do
+        crash "$CRASHES" "$bug"
+        equals "$(query .crash.cause)" 'return to a wild address: the stack is corrupt'
+    done
+}
+
+@test "the message of an abort that was survived is not given for a later one" {
+    crash "$CRASHES" give_up_later
+    equals "$(query .crash.cause)" 'abort was called'
+}

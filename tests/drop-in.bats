@@ -77,6 +77,8 @@ same_as_eu_stack() {
     park "$CHAIN"
     run -1 --separate-stderr snapstack --format eu-stack -i -n 3 "$PID"
     equals "$(grep -c '^#' <<<"$output")" 3
+    without_inlined=$(snapstack --format eu-stack "$PID" | grep -c '^#')
+    run -1 --separate-stderr snapstack --format eu-stack -i -n "$without_inlined" "$PID"
 }
 
 # gdb_shape: of a gdb listing, what scripts rely on: thread lines, blank lines, and the program's frames.

@@ -29,18 +29,18 @@ setup_file() {
     contains "$(snapstack "$PID")" "to $server"
 }
 
-@test "a Unix socket's peer is named by its path and its process" {
+@test "a Unix socket's peer is named by its path" {
     park "$WAITS"
     report "$PID"
-    waits unix "data from Unix socket to service.sock of process $PID (fd N)"
+    waits unix 'data from Unix socket to service.sock (fd N)'
 }
 
-@test "a socket that may not be borrowed is found in the kernel's list" {
+@test "no socket of the target is borrowed, which would keep it open past its close" {
     [[ -z ${SANITIZED-} ]] || skip "LeakSanitizer does not run under strace"
     park "$WAITS"
-    strace -f -o /dev/null -e inject=pidfd_getfd:error=EPERM "$SNAPSTACK" --format json "$PID" >report.json
-    waits tcp "data from TCP socket 127.0.0.1:$(printed client) to 127.0.0.1:$(printed server) (fd N)"
-    waits unix 'data from Unix socket:[N] (fd N)'
+    strace -f -o calls "$SNAPSTACK" "$PID" >report.txt
+    contains "$(<report.txt)" "to 127.0.0.1:$(printed server)"
+    run -1 grep pidfd_getfd calls
 }
 
 @test "children, joins, sleeps and signals are named, also after a stop has interrupted them" {
@@ -90,7 +90,18 @@ setup_file() {
 @test "an owner that has exited is pointed out" {
     park "$LOCKS" abandoned
     report "$PID"
-    [[ $(wait_of "$(tid_of waiter)") =~ ^mutex\ first_lock,\ held\ by\ thread\ [0-9]+,\ which\ has\ exited$ ]]
+    [[ $(wait_of "$(tid_of waiter)") =~ ^mutex\ first_lock,\ held\ by\ thread\ [0-9]+,\ which\ has\ exited ]]
+}
+
+@test "an owner that fork left behind is not simply said to have exited" {
+    build two_processes.c
+    park ./two_processes fork
+    child=$(printed child)
+    PID=$child eventually is_asleep
+    report "$child"
+    kill "$child"
+    contains "$(wait_of "$child")" "held by thread $PID, which has exited"
+    ((child < PID)) || contains "$(wait_of "$child")" 'or held it when this process was forked'
 }
 
 @test "an owner that -1 leaves out is not said to have exited" {

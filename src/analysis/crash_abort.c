@@ -56,8 +56,12 @@ static bool explain_terminate(const struct crash_site *site, size_t abort_index,
 
 static void explain_check(const struct crash_site *site, size_t abort_index, struct crash_verdict *verdict)
 {
+    /* Unless the C library called abort, its message is of another thread, or of an abort that was survived.
+     */
+    const struct stack *stack = &site->thread->stack;
+    const bool is_own_call = library_skip_frames(stack, abort_index) == abort_index + 1;
     const char *message =
-        read_abort_message(site, frame_lookup_addr(&site->thread->stack.frames.items[abort_index]));
+        is_own_call ? NULL : read_abort_message(site, frame_lookup_addr(&stack->frames.items[abort_index]));
     const char *text = message ? message : "";
     verdict->crash.message = message;
     if (has_caller(site, abort_index, NAMES("assert_fail*", "assert_perror_fail")) ||

@@ -50,10 +50,31 @@ static void set_address(struct fault *fault, uint64_t addr)
     fault->signal.address = addr;
 }
 
+/* A return to an address that the CPU accepts faults only there. It leaves that address just below the stack
+ * pointer, where a call would have left a way back to its caller. */
+static bool has_returned_to(const struct fault *fault, uint64_t target)
+{
+    const struct crash_site *site = fault->site;
+    const struct arch *arch = site->snapshot->arch;
+    const uint64_t sp = fault->registers.values[arch->sp];
+    if (target != fault->registers.values[arch->pc])
+        return false;
+    if (arch->link_register != NO_REGISTER)
+        return fault->registers.values[arch->link_register] == target;
+    const struct stack *stack = &site->thread->stack;
+    const size_t caller = site->frame_index + 1;
+    const bool was_called =
+        caller < stack->frames.count && stack->frames.items[caller].sp == sp + arch->word_bytes;
+    uint64_t popped;
+    return !was_called &&
+           snapshot_read_number(site->snapshot, sp - arch->word_bytes, arch->word_bytes, &popped) &&
+           popped == target;
+}
+
 static bool explain_bad_target(struct fault *fault, uint64_t target)
 {
     set_address(fault, target);
-    if (fault->instruction.operation == FAULT_RETURN)
+    if (fault->instruction.operation == FAULT_RETURN || has_returned_to(fault, target))
         return conclude(fault, SIGSEGV, "bad-return", "return to a wild address: the stack is corrupt");
     if (target < NULL_REGION_BYTES)
         return conclude(fault, SIGSEGV, "null-call", "call through a null pointer");

@@ -10,6 +10,8 @@
 /* From the system call to the function that the program called. */
 #define MOST_LIBRARY_FRAMES 7
 #define CONDITION_BYTES 48
+/* Each container counts from 1, so ids below this are often the same in two. */
+#define COMMON_IDS 1024
 
 enum role {
     ROLE_OUTSIDE, /* not the C library's doing */
@@ -154,7 +156,18 @@ static const char *describe_absent_owner(struct lock_finder *finder, const struc
                             state->owner);
     if (finder->snapshot->is_partial)
         return arena_printf(arena, ", held by thread %d, which is not in this report", state->owner);
-    return arena_printf(arena, ", held by thread %d, which has exited", state->owner);
+    const bool may_be_older = state->owner < finder->snapshot->inner_pid;
+    return arena_printf(arena, ", held by thread %d, which has exited%s", state->owner,
+                        may_be_older ? ", or held it when this process was forked" : "");
+}
+
+/* A lock in a file can be held from another container, or by an earlier life of this one. */
+static bool may_be_held_by_namesake(struct lock_finder *finder, const struct lock_state *state)
+{
+    const struct mapping *mapping = snapshot_find_mapping(finder->snapshot, state->addr);
+    uint64_t offset;
+    return state->is_shared && state->owner < COMMON_IDS && mapping && mapping_has_file(mapping) &&
+           strcmp(mapping->name, "/dev/zero") != 0 && !variable_at(finder, state->addr, &offset);
 }
 
 static struct wait wait_for_lock(struct lock_finder *finder, const char *kind, const struct lock_state *state)
@@ -163,7 +176,10 @@ static struct wait wait_for_lock(struct lock_finder *finder, const char *kind, c
     struct wait wait = {.lock = name_object(finder, kind, state->addr)};
     const struct thread *owner = state->owner ? find_by_inner_tid(finder, state->owner) : NULL;
     const char *holder = "";
-    if (owner) {
+    if (owner && may_be_held_by_namesake(finder, state)) {
+        holder = arena_printf(arena, ", held by thread %d, or by one with the same id in another container",
+                              owner->tid);
+    } else if (owner) {
         wait.owner_tid = owner->tid;
         holder = arena_printf(arena, ", held by thread %d", owner->tid);
     } else if (state->owner) {

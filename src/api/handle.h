@@ -31,6 +31,7 @@ struct frame_position {
 struct snapstack {
     struct snapstack_options options; /* with defaults filled in, and strings in the arena */
     uint32_t filter;                  /* options.filter, if that is set */
+    bool has_written_cut_stacks;
     struct arena arena;
     struct messenger messenger;
 

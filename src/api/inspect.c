@@ -10,7 +10,7 @@ bool snapstack_is_complete(const struct snapstack *handle)
             if (!(*thread)->has_exited && (*thread)->stack.end != STACK_END_COMPLETE)
                 return false;
     }
-    return true;
+    return !handle->has_written_cut_stacks;
 }
 
 void handle_forget_listing(struct snapstack *handle)

@@ -61,6 +61,10 @@ struct snapstack_error *snapstack_write(struct snapstack *handle,
     if ((fflush(out) != 0 || ferror(out)) && !error)
         error = error_errno(errno, "cannot write the report");
     funlockfile(out);
+    if (sink.has_cut_stacks && snapstack_is_complete(handle))
+        message_send(&handle->messenger, SNAPSTACK_MESSAGE_NOTE,
+                     "with its inlined calls a stack is past the frame limit; -n 0 shows all");
+    handle->has_written_cut_stacks |= sink.has_cut_stacks;
     arena_free(&sink.scratch);
     return error;
 }

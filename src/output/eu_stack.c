@@ -101,9 +101,14 @@ static bool write_thread(struct frame_lines *lines, const struct thread *thread)
     size_t number = 0;
     VECTOR_FOR_EACH (frame, &thread->stack.frames) {
         const size_t count = options->show_inlines && !options->quiet ? frame->location->call_count : 1;
-        for (size_t i = 0; i < count && number < lines->sink->max_frames; i++)
+        for (size_t i = 0; i < count; i++) {
+            if (number == lines->sink->max_frames) {
+                lines->sink->has_cut_stacks = true;
+                return true;
+            }
             if (!frame_lines_write(lines, number++, frame, i))
                 return false;
+        }
     }
     return true;
 }

@@ -11,6 +11,7 @@ struct sink {
     struct snapstack_write_options options;
     uint64_t max_frames; /* as the report was read */
     bool one_thread;
+    bool has_cut_stacks;  /* the format ran into max_frames where the walk had not */
     struct arena scratch; /* freed when the report has been written */
 };
 

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <setjmp.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -55,6 +56,33 @@ static void use_a_huge_frame(void)
 
 static void (*volatile huge_frame)(void) = use_a_huge_frame;
 
+/* As an overrun of a buffer does. */
+FRAME void overwrite_return_address(uintptr_t value)
+{
+    volatile uintptr_t *record = __builtin_frame_address(0);
+    litter(1);
+    for (size_t i = 1; i < 4; i++)
+        record[i] = value;
+}
+
+static sigjmp_buf recovery;
+
+static void recover(int number)
+{
+    siglongjmp(recovery, number);
+}
+
+static void survive_an_assertion(void)
+{
+    signal(SIGABRT, recover);
+    if (sigsetjmp(recovery, true) == 0)
+        assert(zero == 2);
+    signal(SIGABRT, SIG_DFL);
+}
+
+BUG(null_return, overwrite_return_address(0))
+BUG(wild_return, overwrite_return_address(wild))
+BUG(give_up_later, survive_an_assertion(); abort())
 BUG(null_read, result = nowhere[24])
 BUG(null_write, nowhere[8] = 1)
 BUG(null_call, ((void (*)(void))nowhere)())
@@ -88,10 +116,11 @@ static struct bug {
     const char *name;
     void (*strike)(void);
 } bugs[] = {
-    ENTRY(null_read),   ENTRY(null_write), ENTRY(null_call), ENTRY(null_in_libc), ENTRY(wild_write),
-    ENTRY(wild_call),   ENTRY(far_read),   ENTRY(far_call),  ENTRY(read_only),    ENTRY(overflow),
-    ENTRY(leap),        ENTRY(cut_file),   ENTRY(divide),    ENTRY(divide_least), ENTRY(assertion),
-    ENTRY(double_free), ENTRY(give_up),    ENTRY(illegal),   ENTRY(signal_self),
+    ENTRY(null_read),   ENTRY(null_write),    ENTRY(null_call), ENTRY(null_in_libc), ENTRY(wild_write),
+    ENTRY(wild_call),   ENTRY(far_read),      ENTRY(far_call),  ENTRY(read_only),    ENTRY(overflow),
+    ENTRY(leap),        ENTRY(cut_file),      ENTRY(divide),    ENTRY(divide_least), ENTRY(assertion),
+    ENTRY(double_free), ENTRY(give_up),       ENTRY(illegal),   ENTRY(signal_self),  ENTRY(null_return),
+    ENTRY(wild_return), ENTRY(give_up_later),
 };
 
 static bool handles(const char *way)

@@ -110,12 +110,25 @@ qemu() {
     equals "$(deadlocks)" "$(cycle_of one two)"
 }
 
+@test "a mutex held by a thread of the same id in another container is no deadlock" {
+    need_root
+    build two_processes.c
+    start unshare --pid --kill-child ./two_processes lock
+    start unshare --pid --kill-child ./two_processes lock
+    PID=$(pgrep -P "$PID")
+    eventually is_asleep
+    report "$PID"
+    contains "$(wait_of "$PID")" 'or by one with the same id in another container'
+    equals "$(deadlocks)" '[]'
+}
+
 @test "a socket in another network namespace has its peer" {
     need_root
     build waits.c
     park unshare --net sh -c 'ip link set lo up && exec ./waits'
     report "$PID"
     waits tcp "data from TCP socket 127.0.0.1:$(printed client) to 127.0.0.1:$(printed server) (fd N)"
+    waits unix 'data from Unix socket to service.sock (fd N)'
 }
 
 @test "pt-pmp reads the gdb format" {
