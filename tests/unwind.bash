@@ -15,9 +15,10 @@ chains() {
                                   "[unmapped]": "(nowhere)"}[.module]) // "?" end]
           + [select(.end != "complete") | "(cut)"] | join(" < ")' |
         sed -E 's/^(__kernel_vsyscall < )?(_*(internal_)?(syscall_c|cp_)[a-z_]* < )*(__libc_)?pause /pause /
-            s/ < __kernel_vsyscall < syscall / < syscall /
+            s/^\? < \? < pause /pause /
+            s/ < __kernel_vsyscall < syscall / < syscall /g
             s/ < main < (__libc_start_call_main|\?) < __libc_start_main(_impl)? < _start$/ < main < (start)/
-            s/ < main < libc_start_main_stage2( < _start)?$/ < main < (start)/
+            s/ < main < (libc_start_main_stage2|\?) < _start$/ < main < (start)/
             s/ < run < (start_thread|start|\?) < (_*clone3?|thread_start|\?)$/ < run < (thread)/
             s/ < in_fiber < (__start_?context|makecontext|\?)$/ < in_fiber < (fiber)/' | LC_ALL=C sort
 }

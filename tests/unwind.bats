@@ -41,10 +41,30 @@ build_stepped() {
     done
 }
 
+@test "gcc's programs are whole with no unwind tables" {
+    for flag in -O0 -O2 -fno-omit-frame-pointer; do
+        walks_shapes "${NO_TABLES[@]}" "$flag"
+        holds '[.threads[].frames[] | select(.function == "run") | .method] | all(. != "cfi")'
+    done
+}
+
 @test "clang's programs are whole with no unwind tables" {
     for flag in -O0 -O2 -fno-omit-frame-pointer; do
         COMPILER=clang walks_shapes "${NO_TABLES[@]}" "$flag"
     done
+}
+
+@test "a program with neither tables nor symbols gives the same addresses" {
+    local -r addresses='[.threads[] | [.end, .frames[].offset]] | sort'
+    build shapes.c "${NO_TABLES[@]}"
+    park ./shapes
+    report --no-source "$PID"
+    shows "$SHAPES"
+    query "$addresses" >named
+    strip -o stripped shapes
+    park ./stripped
+    report --no-source "$PID"
+    query "$addresses" | diff named -
 }
 
 @test "a blocked thread's frame pointer is worked out without a stop" {
@@ -148,6 +168,11 @@ pause < rest < signal_frame_loops < __restore_rt < (cut)'
     build_stepped -Wl,-z,lazy
     walks_each_step library
     grep -qF '"[vdso]"' report.json
+}
+
+@test "so are lld's PLT stubs, which have no CFI" {
+    build_stepped -fuse-ld=lld -Wl,-z,lazy
+    walks_each_step library
 }
 
 @test "a new thread has no callers at any instruction of clone" {

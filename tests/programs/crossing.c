@@ -1,4 +1,5 @@
 /* The C half of crossing.go. */
+#include <signal.h>
 #include <unistd.h>
 
 void calledBack(void);
@@ -7,6 +8,8 @@ void call_back(void);
 
 void wait_in_c(void)
 {
+    /* Go's handler would leave no core. */
+    signal(SIGABRT, SIG_DFL);
     for (;;)
         pause();
 }
