@@ -62,6 +62,16 @@ refused() {
     [[ $(cat kept) == older && ! -e new ]]
 }
 
+@test "no output overwrites an input" {
+    echo precious >core
+    ln core link
+    refused 64 'would be overwritten' --core core -o ./link
+    refused 64 'would be overwritten' --core core --save core
+    refused 64 'would overwrite core' --since core -o core 1
+    refused 64 'would overwrite new' --save new -o new 1
+    [[ $(cat core) == precious ]]
+}
+
 @test "a full disk is reported" {
     build chain.c
     park ./chain

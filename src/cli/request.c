@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/options.h"
@@ -163,6 +164,28 @@ static void check_profile(const struct request *request)
               "a profile is written as text, json, folded, pprof or html");
 }
 
+static bool is_same_file(const char *left, const char *right)
+{
+    struct stat a, b;
+    if (!left || !right || is_standard_stream(left) || is_standard_stream(right))
+        return false;
+    return strcmp(left, right) == 0 ||
+           (stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino);
+}
+
+static void check_nothing_is_lost(const struct request *request)
+{
+    const char *const kept[] = {request->read.since, request->read.executable, request->save_path};
+    for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
+        if (is_same_file(request->output_path, kept[i]))
+            console_refuse_usage("the report would overwrite %s; give -o another name", kept[i]);
+    for (size_t i = 0; i < request->input_count; i++) {
+        const char *core = request->inputs[i].core;
+        if (is_same_file(request->output_path, core) || is_same_file(request->save_path, core))
+            console_refuse_usage("%s is an input, and would be overwritten; write to another name", core);
+    }
+}
+
 static void check_outputs(const struct request *request)
 {
     const bool saves_to_stdout = is_standard_stream(request->save_path);
@@ -193,4 +216,5 @@ void request_parse(int argc, char **argv, struct request *request)
     check_inputs(request);
     check_profile(request);
     check_outputs(request);
+    check_nothing_is_lost(request);
 }

@@ -6,9 +6,9 @@ LIB_OBJECTS += $(BUILD)/src/output/pprof.pb.o
 
 $(BUILD)/src/output/%.pb.c $(BUILD)/src/output/%.pb.h: src/output/%.proto
 	@mkdir -p $(@D)
-	$(NANOPB) --quiet --no-timestamp -I $(<D) -D $(@D) $(<F)
+	$(SHOW)$(NANOPB) --quiet --no-timestamp -I $(<D) -D $(@D) $(<F)
 
 $(BUILD)/src/output/pprof.pb.o: $(BUILD)/src/output/pprof.pb.c
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c $< -o $@
+	$(SHOW)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c $< -o $@
 
 $(BUILD)/src/output/html.o: $(wildcard src/output/html_page.*)
