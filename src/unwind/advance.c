@@ -6,6 +6,15 @@
 #include "unwind/record.h"
 #include "unwind/scan.h"
 
+/* The new thread comes out of clone with a result of 0, and may share its creator's CFI for a while. */
+static bool is_newborn(struct walk *walk, const struct position *frame)
+{
+    const int result = walk->arch->syscall_result;
+    return !frame->site->is_return_addr && registers_has(&frame->registers, result) &&
+           frame->registers.values[result] == 0 &&
+           insight_role(walk->unwinder, frame->site) == ROLE_AFTER_CLONE;
+}
+
 bool advance_is_outermost(struct walk *walk, const struct position *frame)
 {
     struct site *site = frame->site;
@@ -14,10 +23,8 @@ bool advance_is_outermost(struct walk *walk, const struct position *frame)
     if (!site->is_readable)
         return false;
     const enum role role = insight_role(walk->unwinder, site);
-    const int result = walk->arch->syscall_result;
-    if (role == ROLE_AFTER_CLONE && !site->is_return_addr)
-        return registers_has(&frame->registers, result) && frame->registers.values[result] == 0;
-    return role != ROLE_ORDINARY;
+    return role == ROLE_AFTER_CLONE && !site->is_return_addr ? is_newborn(walk, frame)
+                                                             : role != ROLE_ORDINARY;
 }
 
 /* A table has found a return address that follows no call. */
@@ -41,8 +48,7 @@ static bool is_planted_rightly(struct walk *walk, struct position *caller)
     return step_fail(walk, STACK_END_BAD_RETURN_ADDRESS);
 }
 
-/* After a call through a bad pointer, the return address is still where the call put it. */
-static bool leave_wild_call(struct walk *walk, const struct position *frame, struct position *caller)
+bool advance_from_entry(struct walk *walk, const struct position *frame, struct position *caller)
 {
     struct rule_draft draft;
     rule_for_entry(walk->arch, &draft);
@@ -185,7 +191,11 @@ bool advance(struct walk *walk, struct position *frame, struct position *caller)
     const struct site *site = frame->site;
     if (!site->rule)
         return site->is_code ? advance_without_table(walk, frame, caller)
-                             : leave_wild_call(walk, frame, caller);
+                             : advance_from_entry(walk, frame, caller);
+    /* Where a return address follows no call, the rule may be that of the code before. */
+    const bool is_planted = site->is_return_addr && site->call.kind == CALL_NONE && site->method == FRAME_CFI;
+    if (is_planted ? advance_is_outermost(walk, frame) : is_newborn(walk, frame))
+        return step_fail(walk, STACK_END_COMPLETE);
     caller->method = site->method;
     if (site->switches_stacks)
         return go_leave_switch(walk, frame, caller);

@@ -39,10 +39,14 @@ struct place machine_load(const struct machine *machine, struct place address, i
                                        : place_of(PLACE_MEMORY, address.base, address.offset);
 }
 
+static bool is_preserved(const struct arch *arch, int reg)
+{
+    return reg == arch->link_register || (arch->callee_saved & REGISTER_BIT(reg));
+}
+
 static bool belongs_to_caller(const struct arch *arch, struct place value)
 {
-    return place_equals(value, initial(value.base)) &&
-           (value.base == arch->link_register || (arch->callee_saved & REGISTER_BIT(value.base)));
+    return place_equals(value, initial(value.base)) && is_preserved(arch, value.base);
 }
 
 static void store(const struct arch *arch, struct machine *machine, const struct effect *effect)
@@ -54,9 +58,12 @@ static void store(const struct arch *arch, struct machine *machine, const struct
         return;
     const size_t index = slot_index(machine, address);
     const bool is_push = effect->base == arch->sp && effect->offset == -arch->word_bytes;
+    /* After a tail call, the next function saves again what this one has restored. */
+    const bool is_saved_again =
+        value.kind == PLACE_MEMORY && value.base == arch->sp && is_preserved(arch, effect->reg);
     /* Local variables would soon take all the slots. */
     if (index == machine->slot_count && index < MACHINE_MAX_SLOTS &&
-        (is_push || belongs_to_caller(arch, value)))
+        (is_push || is_saved_again || belongs_to_caller(arch, value)))
         machine->slot_count++;
     if (index < machine->slot_count)
         machine->slots[index] = (struct machine_slot){address.base, address.offset, value};

@@ -69,6 +69,17 @@ static bool find_signal_rule(struct unwinder *unwinder, struct site *site)
     return true;
 }
 
+static uint8_t sigreturn_before(struct unwinder *unwinder, uint64_t pc)
+{
+    const struct arch *arch = unwinder->arch;
+    for (size_t i = 0; i < arch->signal_layout_count; i++) {
+        const struct signal_layout *layout = &arch->signal_layouts[i];
+        if (arch_signal_layout(arch, code_at(&unwinder->code, pc - layout->code_bytes)) == layout)
+            return layout->code_bytes - layout->last_instruction_offset;
+    }
+    return 0;
+}
+
 static void find_table_rule(struct unwinder *unwinder, struct site *site)
 {
     /* Go's own table comes first: its .debug_frame says no more, and must be inflated. */
@@ -104,6 +115,8 @@ static void examine(struct unwinder *unwinder, struct site *site, uint64_t pc, b
     site->is_readable = code_at(code, addr).size > 0;
     if (is_return_addr)
         site->call = code_call_before(code, pc);
+    else
+        site->sigreturn_bytes = sigreturn_before(unwinder, pc);
     if (!find_signal_rule(unwinder, site) && site->module)
         find_table_rule(unwinder, site);
     if (!site->module && unwinder->snapshot->origin == SNAPSHOT_LIVE) {

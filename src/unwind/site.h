@@ -14,6 +14,7 @@ struct site {
     bool is_code;
     bool is_readable;
     bool switches_stacks;        /* the rule holds only for the stack pointer from before the switch */
+    uint8_t sigreturn_bytes;     /* of a signal trampoline's system call, if that ends here */
     struct call call;            /* the one that returns here */
     const struct module *module; /* NULL for generated code */
 

@@ -40,6 +40,10 @@ static bool find_innermost(struct walk *walk, struct position *ret)
             registers_set(&ret->registers, reg, thread->call.args[i]);
     }
     ret->site = site_find(walk->unwinder, ret->registers.values[arch->pc], false);
+    /* A thread that is inside sigreturn has its pc past the trampoline, where a function may begin. */
+    struct position caller;
+    if (ret->site && ret->site->sigreturn_bytes && !advance_from_entry(walk, ret, &caller))
+        ret->site = site_find(walk->unwinder, ret->site->pc - ret->site->sigreturn_bytes, false);
     return ret->site;
 }
 
