@@ -22,6 +22,12 @@ bool advance_is_outermost(struct walk *walk, const struct position *frame)
         return true;
     if (!site->is_readable)
         return false;
+    /* On aarch64 a null frame pointer ends the chain, as where a fiber's function returns to. */
+    const int fp = walk->arch->fp;
+    if (walk->arch->link_register != NO_REGISTER && site->module && site->is_return_addr &&
+        site->call.kind == CALL_NONE && site->method != FRAME_SIGNAL &&
+        registers_has(&frame->registers, fp) && frame->registers.values[fp] == 0)
+        return true;
     const enum role role = insight_role(walk->unwinder, site);
     return role == ROLE_AFTER_CLONE && !site->is_return_addr ? is_newborn(walk, frame)
                                                              : role != ROLE_ORDINARY;
@@ -74,8 +80,18 @@ static bool passes(struct walk *walk, const struct position *frame, const struct
 /* What the guesses that failed have shown. */
 struct failures {
     bool lacks_register;
-    enum stack_end firm_end; /* why a firm one failed; STACK_END_NO_RULE if none did */
+    int firm_count;
+    enum stack_end firm_end; /* why the last firm one failed */
 };
+
+static bool fail_guess(struct failures *failures, const struct guess *guess, enum stack_end why)
+{
+    if (guess->trust == TRUST_FIRM) {
+        failures->firm_count++;
+        failures->firm_end = why;
+    }
+    return false;
+}
 
 /* A rule that would leave the frame pointer pointing into the frame has missed how that was built. */
 static bool strands_frame_pointer(const struct walk *walk, const struct position *frame,
@@ -98,26 +114,17 @@ static bool leaves_stack(const struct walk *walk, const struct position *frame, 
 static bool try_guess(struct walk *walk, const struct position *frame, const struct guess *guess,
                       struct position *caller, struct failures *failures)
 {
-    const bool is_firm = guess->trust == TRUST_FIRM;
-    if (!is_firm && leaves_stack(walk, frame, guess->rule))
+    if (guess->trust != TRUST_FIRM && leaves_stack(walk, frame, guess->rule))
         return false;
     if (!step_by_rule(walk, guess->rule, frame, caller)) {
-        if (walk->end == STACK_END_UNKNOWN_REGISTER)
-            failures->lacks_register = true;
-        else if (is_firm)
-            failures->firm_end = walk->end;
-        return false;
+        failures->lacks_register |= walk->end == STACK_END_UNKNOWN_REGISTER;
+        return walk->end != STACK_END_UNKNOWN_REGISTER && fail_guess(failures, guess, walk->end);
     }
-    if (position_sp(walk, caller) < position_sp(walk, frame)) {
-        if (is_firm)
-            failures->firm_end = STACK_END_NO_PROGRESS;
-        return false;
-    }
+    if (position_sp(walk, caller) < position_sp(walk, frame))
+        return fail_guess(failures, guess, STACK_END_NO_PROGRESS);
     if (!strands_frame_pointer(walk, frame, caller) && passes(walk, frame, caller, guess->trust))
         return true;
-    if (is_firm && caller->site->call.kind == CALL_NONE)
-        failures->firm_end = STACK_END_BAD_RETURN_ADDRESS;
-    return false;
+    return caller->site->call.kind == CALL_NONE && fail_guess(failures, guess, STACK_END_BAD_RETURN_ADDRESS);
 }
 
 static bool try_guesses(struct walk *walk, const struct position *frame, struct position *caller,
@@ -126,9 +133,9 @@ static bool try_guesses(struct walk *walk, const struct position *frame, struct 
     caller->method = FRAME_ANALYSIS;
     for (int source = 0; source < GUESS_SOURCE_COUNT; source++) {
         const struct guesses *guesses = insight_guesses(walk->unwinder, frame->site, source);
-        const enum stack_end earlier_end = failures->firm_end;
+        const int earlier_count = failures->firm_count;
         /* Where the frame pointer has been overwritten, another register would only hide that. */
-        for (size_t i = 0; i < guesses->count && failures->firm_end == earlier_end; i++)
+        for (size_t i = 0; i < guesses->count && failures->firm_count == earlier_count; i++)
             if ((guesses->items[i].trust == TRUST_WEAK) == are_weak &&
                 try_guess(walk, frame, &guesses->items[i], caller, failures))
                 return true;
@@ -159,11 +166,11 @@ static bool advance_without_table(struct walk *walk, struct position *frame, str
 {
     if (advance_is_outermost(walk, frame))
         return step_fail(walk, STACK_END_COMPLETE);
-    struct failures failures = {.firm_end = STACK_END_NO_RULE};
+    struct failures failures = {0};
     if (try_guesses(walk, frame, caller, false, &failures))
         return true;
     /* To go on from here would be to step over the damage. */
-    if (failures.firm_end != STACK_END_NO_RULE && frame->method != FRAME_POINTER)
+    if (failures.firm_count && frame->method != FRAME_POINTER)
         return step_fail(walk, failures.firm_end);
     if (try_guesses(walk, frame, caller, true, &failures) || try_frame_pointer(walk, frame, caller))
         return true;

@@ -239,31 +239,20 @@ static bool runs_into_trap(struct code *code, uint64_t addr)
     struct instruction instruction;
     bool has_called = false;
     for (int i = 0; i < FIBER_END_INSTRUCTIONS && code_decode(code, addr, &instruction); i++) {
-        if (instruction.flow == FLOW_TRAP || instruction.flow == FLOW_RETURN || instruction.flow == FLOW_JUMP)
+        const bool is_jump = instruction.flow == FLOW_JUMP;
+        if (instruction.flow == FLOW_TRAP || instruction.flow == FLOW_RETURN ||
+            (is_jump && instruction.target_kind != TARGET_DIRECT))
             return instruction.flow == FLOW_TRAP && has_called;
         has_called |= instruction.flow == FLOW_CALL;
-        addr += instruction.size;
+        addr = is_jump ? instruction.target : addr + instruction.size;
     }
     return false;
 }
 
-static bool is_outermost_by_cfi(struct unwinder *unwinder, const struct site *site)
+static enum role find_role(struct code *code, const struct site *site)
 {
-    const struct rule *rule = unwinder->options.ignore_cfi
-                                  ? NULL
-                                  : cfi_rule(unwinder->rules, unwinder->arch, site->module, site->pc);
-    /* The program's entry has such CFI too, and its address lies on every main stack. */
-    return rule && rule->return_address.kind == PLACE_UNKNOWN &&
-           !code_is_process_start(&unwinder->code, site->pc);
-}
-
-static enum role find_role(struct unwinder *unwinder, const struct site *site)
-{
-    struct code *code = &unwinder->code;
     if (site->is_return_addr && site->call.kind <= CALL_UNSURE)
-        return site->module && (runs_into_trap(code, site->pc) || is_outermost_by_cfi(unwinder, site))
-                   ? ROLE_FIBER_END
-                   : ROLE_ORDINARY;
+        return site->module && runs_into_trap(code, site->pc) ? ROLE_FIBER_END : ROLE_ORDINARY;
     if (code_is_process_start(code, site->pc))
         return ROLE_PROCESS_START;
     return site->module && code_follows_clone(code, site->pc) ? ROLE_AFTER_CLONE : ROLE_ORDINARY;
@@ -273,7 +262,7 @@ enum role insight_role(struct unwinder *unwinder, struct site *site)
 {
     struct insight *insight = insight_of(unwinder, site);
     if (insight && !insight->has_role) {
-        insight->role = find_role(unwinder, site);
+        insight->role = find_role(&unwinder->code, site);
         insight->has_role = true;
     }
     return insight ? insight->role : ROLE_ORDINARY;

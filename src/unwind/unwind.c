@@ -55,9 +55,10 @@ static bool add_frame(struct walk *walk, const struct position *position, struct
         .sp = position_sp(walk, position),
         .method = position->method,
         /* Where no call was made, the address before is another function's. */
-        .pc_is_return_addr = site->is_return_addr && site->method != FRAME_SIGNAL &&
-                             (site->call.kind > CALL_UNSURE ||
-                              (site->module && insight_role(walk->unwinder, site) != ROLE_FIBER_END)),
+        .pc_is_return_addr =
+            site->is_return_addr && site->method != FRAME_SIGNAL &&
+            (site->call.kind > CALL_UNSURE ||
+             (site->module && (site->call.kind == CALL_UNSURE || !advance_is_outermost(walk, position)))),
         .is_signal_trampoline = site->method == FRAME_SIGNAL,
     };
     const bool is_added = VECTOR_PUSH(&stack->frames, frame);
