@@ -59,6 +59,14 @@ is_between_samples() {
     between 20 "$(samples ';main;park;')" 20
 }
 
+@test "a function without a symbol is one function, named after its start" {
+    strip -o stripped "$(command -v chain)"
+    park ./stripped
+    profile --count 1 "$PID"
+    outer=$(nm "$(command -v chain)" | sed -n 's/^0*\(.*\) . outer$/\1/p')
+    seen ";stripped[+]0x$outer;"
+}
+
 @test "a thread that has not run costs at most one system call a round" {
     [[ -z ${SANITIZED-} ]] || skip "LeakSanitizer does not work under strace"
     park pool 100 5

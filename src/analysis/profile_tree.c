@@ -1,12 +1,13 @@
 #include "analysis/profile_tree.h"
 
+#include "base/bytes.h"
 #include "base/file.h"
 
 struct builder {
     struct profile_tree *tree;
     bool raw_names;
     struct table sites; /* the function of each source_call, so that a name is hashed once */
-    VECTOR(char) key;
+    byte_vector key;
 };
 
 static void builder_free(struct builder *builder)
@@ -23,7 +24,8 @@ const char *profile_call_name(struct arena *arena, const struct location *locati
     /* The address of generated code means nothing once the run is over. */
     if (!location->module)
         return location->label;
-    return arena_printf(arena, "%s+%#jx", file_base_name(location->label), (uintmax_t)location->offset);
+    return arena_printf(arena, "%s+%#jx", file_base_name(location->label),
+                        (uintmax_t)(location->nameless_start ?: location->offset));
 }
 
 const char *profile_root_name(struct arena *arena, const struct profile_frame *root)
@@ -48,16 +50,15 @@ static size_t length_without_parameters(const char *name)
 
 static struct profile_function *add_function(struct builder *builder, const char *name, const char *module)
 {
-    const char *const place = module ? module : "";
-    const size_t key_bytes = name ? strlen(name) + 1 + strlen(place) + 1 : 0;
-    if (!name || !VECTOR_RESERVE(&builder->key, key_bytes))
+    byte_vector *key = &builder->key;
+    key->count = 0;
+    if (!name || !bytes_append_string(key, name) || !bytes_append_string(key, module))
         return NULL;
-    stpcpy(stpcpy(builder->key.items, name) + 1, place);
 
     struct table *functions = &builder->tree->functions;
     bool is_new;
     struct profile_function *function =
-        table_intern(functions, builder->key.items, key_bytes, sizeof *function, &is_new);
+        table_intern(functions, key->items, key->count, sizeof *function, &is_new);
     if (function && is_new)
         *function = (struct profile_function){
             .index = table_count(functions) - 1,

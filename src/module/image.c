@@ -123,11 +123,22 @@ size_t image_read(const struct image *image, uint64_t addr, void *buffer, size_t
     return 0;
 }
 
-Dwarf_Frame *image_cfi_frame(struct image *image, uint64_t addr)
+static struct cfi *eh_frame_of(struct image *image)
 {
     if (!TAKE_AND_SET(image->tried_eh_frame, true))
         cfi_open(&image->eh_frame, image->file);
-    Dwarf_Frame *frame = cfi_frame(&image->eh_frame, addr);
+    return &image->eh_frame;
+}
+
+uint64_t image_function_start(struct image *image, uint64_t addr)
+{
+    CLEANUP(freep) Dwarf_Frame *frame = cfi_frame(eh_frame_of(image), addr);
+    return frame ? cfi_last_start(&image->eh_frame, addr) : 0;
+}
+
+Dwarf_Frame *image_cfi_frame(struct image *image, uint64_t addr)
+{
+    Dwarf_Frame *frame = cfi_frame(eh_frame_of(image), addr);
     /* LuaJIT's objects count from the start of their code, which libdw takes to be 0. */
     if (!frame && image->file && image->file->type == ET_REL)
         frame = cfi_frame(&image->eh_frame, addr - elf_file_code_start(image->file));
@@ -176,8 +187,7 @@ bool image_symbol_at(struct image *image, uint64_t addr, struct symtab_match *re
         return false;
     if (match.is_size_guessed) {
         /* If the unwind tables show that another function has begun since, its symbol was stripped. */
-        free(image_cfi_frame(image, addr));
-        if (cfi_last_start(&image->eh_frame, addr) > match.start)
+        if (cfi_last_start(eh_frame_of(image), addr) > match.start)
             return false;
     }
     *ret = match;

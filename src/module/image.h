@@ -62,5 +62,8 @@ Dwarf_Frame *image_cfi_frame(struct image *image, uint64_t addr);
 struct symtab *image_symtab(struct image *image);
 bool image_symbol_at(struct image *image, uint64_t addr, struct symtab_match *ret);
 
+/* The start of the function that holds addr, by the unwind tables alone; or 0. */
+uint64_t image_function_start(struct image *image, uint64_t addr);
+
 /* NULL if it has no Go code. */
 const struct pclntab *image_go_table(struct image *image);

@@ -43,6 +43,8 @@ struct location {
     /* The module's path, or else "[jit]", "[heap]", "[anon]" or "[unmapped]". Never opened as a file. */
     const char *label;
     uint64_t offset; /* the address in the module's file (pc less bias); without a module, pc */
+    /* Where a function that has no symbol starts in that file, if the unwind tables tell; or 0. */
+    uint64_t nameless_start;
     /* At least one, innermost first. All but the last were inlined. */
     const struct source_call *calls;
     size_t call_count;

@@ -126,6 +126,8 @@ const struct location *symbolizer_pin(struct symbolizer *symbolizer, struct imag
     if (image_symbol_at(image, offset - back, &symbol)) {
         pin->function.raw_name = symbol.name;
         pin->function.function = symbolizer_demangle(symbolizer, symbol.name);
+    } else {
+        pin->location.nameless_start = image_function_start(image, offset - back);
     }
     if (!symbolizer->with_source || !image_dwarf(image)->dwarf || !image_dwarf(image)->sections[DEBUG_INFO])
         return &pin->location;
