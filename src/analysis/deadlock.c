@@ -48,9 +48,9 @@ static struct node *walk_to_new_cycle(struct node *start)
  * to hold, all the while that the owners were read. */
 static bool stood_still(struct reader *reader, struct node *first)
 {
-    CYCLE_FOR_EACH(node, first)
-    if (reader->ops->is_unmoved && !reader->ops->is_unmoved(reader, node->thread))
-        return false;
+    CYCLE_FOR_EACH (node, first)
+        if (reader->ops->is_unmoved && !reader->ops->is_unmoved(reader, node->thread))
+            return false;
     return true;
 }
 
@@ -62,8 +62,8 @@ struct snapstack_error *deadlock_confirm(struct snapshot *snapshot)
     TABLE_FOR_EACH (struct node, start, &nodes) {
         struct node *first = walk_to_new_cycle(start);
         if (first && stood_still(snapshot->reader, first))
-            CYCLE_FOR_EACH(node, first)
-        node->thread->wait.is_confirmed = true;
+            CYCLE_FOR_EACH (node, first)
+                node->thread->wait.is_confirmed = true;
     }
     return NULL;
 }
@@ -73,8 +73,7 @@ static bool record_cycle(struct arena *arena, struct node *member, struct deadlo
 {
     struct node *lowest = member;
     size_t count = 0;
-    CYCLE_FOR_EACH(node, member)
-    {
+    CYCLE_FOR_EACH (node, member) {
         if (!node->thread->wait.is_confirmed)
             return true;
         if (node->thread->tid < lowest->thread->tid)
@@ -83,8 +82,7 @@ static bool record_cycle(struct arena *arena, struct node *member, struct deadlo
     }
     if (!(deadlock->cycle = ARENA_ARRAY(arena, struct thread *, count)))
         return false;
-    CYCLE_FOR_EACH(node, lowest)
-    {
+    CYCLE_FOR_EACH (node, lowest) {
         node->is_in_cycle = true;
         node->fate = deadlock;
         deadlock->cycle[deadlock->cycle_count++] = node->thread;

@@ -177,10 +177,7 @@ void profile_count(struct profile *profile, struct profile_entry *entry, uint64_
 void profile_note(struct profile *profile, const char *format, ...)
 {
     CLEANUP(arena_free) struct arena scratch = {0};
-    va_list args;
-    va_start(args, format);
-    const char *text = arena_vprintf(&scratch, format, args);
-    va_end(args);
+    const char *text = ARENA_PRINT_ARGUMENTS(&scratch, format);
     if (!text || profile->notes.count >= MOST_NOTES || !(text = intern(profile, text)))
         return;
     VECTOR_FOR_EACH (note, &profile->notes)

@@ -25,7 +25,7 @@ struct member {
 
 struct run {
     struct snapstack_profile_options options;
-    struct sampler sampler;
+    struct sampling sampling;
     VECTOR(struct member) members;
     size_t named_count;
     uint64_t start_ns;
@@ -41,8 +41,8 @@ static void run_free(struct run *run)
     VECTOR_FOR_EACH (member, &run->members)
         sampled_process_free(member->process);
     vector_free(&run->members);
-    vector_free(&run->sampler.children);
-    profile_free(run->sampler.profile);
+    vector_free(&run->sampling.children);
+    profile_free(run->sampling.profile);
 }
 
 static bool is_member(const struct run *run, pid_t pid)
@@ -58,7 +58,7 @@ static struct snapstack_error *add_member(struct run *run, pid_t pid, bool was_n
     if (is_member(run, pid))
         return NULL;
     CLEANUP(sampled_process_freep) struct sampled_process *process = NULL;
-    TRY(sampled_process_open(&run->sampler, pid, &process));
+    TRY(sampled_process_open(&run->sampling, pid, &process));
     /* The id may have been that of a thread. */
     if (is_member(run, sampled_process_id(process)))
         return NULL;
@@ -73,7 +73,7 @@ static struct snapstack_error *add_member(struct run *run, pid_t pid, bool was_n
 static void note_error(struct run *run, struct snapstack_error *error)
 {
     if (error && error->code != SNAPSTACK_ERR_NOT_FOUND)
-        profile_note(run->sampler.profile, "%s", error->message);
+        profile_note(run->sampling.profile, "%s", error->message);
     snapstack_error_free(error);
 }
 
@@ -85,7 +85,7 @@ static struct snapstack_error *add_named(struct run *run, const pid_t *pids, siz
         /* A command can be over before we get to it. */
         if (!error || (run->options.follow_children && error->code == SNAPSTACK_ERR_NOT_FOUND))
             continue;
-        profile_note(run->sampler.profile, "%s", error->message);
+        profile_note(run->sampling.profile, "%s", error->message);
         if (!first)
             first = TAKE(error);
     }
@@ -107,11 +107,11 @@ static void remove_member(struct run *run, size_t index)
 /* Children join at the end of the list, and so are sampled in the round that finds them. */
 static void take_round(struct run *run)
 {
-    struct sampler *sampler = &run->sampler;
+    struct sampling *sampling = &run->sampling;
     const uint64_t elapsed_ns = clock_now_ns() - run->start_ns;
-    sampler->interval_ns = sampler->profile->period_ns;
+    sampling->interval_ns = sampling->profile->period_ns;
     if (run->skipped_ns)
-        sampler->interval_ns = MAX(sampler->interval_ns, elapsed_ns / sampler->profile->rounds);
+        sampling->interval_ns = MAX(sampling->interval_ns, elapsed_ns / sampling->profile->rounds);
     for (size_t i = 0; i < run->members.count;) {
         struct snapstack_error *error = sampled_process_sample(run->members.items[i].process);
         if (error)
@@ -119,18 +119,18 @@ static void take_round(struct run *run)
         else
             i++;
         note_error(run, error);
-        VECTOR_FOR_EACH (child, &sampler->children)
+        VECTOR_FOR_EACH (child, &sampling->children)
             note_error(run, add_member(run, *child, false));
-        sampler->children.count = 0;
+        sampling->children.count = 0;
     }
-    sampler->profile->rounds++;
+    sampling->profile->rounds++;
 }
 
 /* Each interval is drawn from a range one period wide, so the next look is as likely at any point of work
  * that repeats at the sampling rate, wherever the last one fell. */
 static void schedule_round(struct run *run)
 {
-    run->due_ns += (uint64_t)((0.5 + erand48(run->sampler.dice)) * (double)run->sampler.profile->period_ns);
+    run->due_ns += (uint64_t)((0.5 + erand48(run->sampling.dice)) * (double)run->sampling.profile->period_ns);
     const uint64_t now_ns = clock_now_ns();
     if (now_ns > run->due_ns + MOST_LAG_NS) {
         run->skipped_ns += now_ns - MOST_LAG_NS - run->due_ns;
@@ -140,12 +140,12 @@ static void schedule_round(struct run *run)
 
 static void show_progress(struct run *run, uint64_t now_ns)
 {
-    struct profile *profile = run->sampler.profile;
+    struct profile *profile = run->sampling.profile;
     if (now_ns - run->progress_ns < NAP_NS)
         return;
     run->progress_ns = now_ns;
     profile->duration_ns = now_ns - run->start_ns;
-    message_send(&run->sampler.handle->messenger, SNAPSTACK_MESSAGE_PROGRESS,
+    message_send(&run->sampling.handle->messenger, SNAPSTACK_MESSAGE_PROGRESS,
                  "profiling: %s, %s sample%s, %.1f Hz", units_duration(profile->duration_ns).text,
                  units_count(profile->samples).text, units_plural(profile->samples),
                  profile_reached_hz(profile));
@@ -161,7 +161,7 @@ static void remove_exited(struct run *run)
 /* False when the run is over. */
 static bool await_round(struct run *run)
 {
-    if (run->options.count && run->sampler.profile->rounds >= run->options.count)
+    if (run->options.count && run->sampling.profile->rounds >= run->options.count)
         return false;
     for (;;) {
         const uint64_t now_ns = clock_now_ns();
@@ -179,7 +179,7 @@ static bool await_round(struct run *run)
 
 static void sample_to_the_end(struct run *run)
 {
-    struct profile *profile = run->sampler.profile;
+    struct profile *profile = run->sampling.profile;
     VECTOR_FOR_EACH (member, &run->members)
         member->first_cpu_time_ns = sampled_process_cpu_time_ns(member->process);
     profile->time_ns = clock_read_ns(CLOCK_REALTIME);
@@ -187,7 +187,7 @@ static void sample_to_the_end(struct run *run)
     const uint64_t most_ms = (UINT64_MAX - run->start_ns) / NS_PER_MS;
     const uint64_t duration_ms = run->options.duration_ms ? MIN(run->options.duration_ms, most_ms) : most_ms;
     run->end_ns = run->start_ns + duration_ms * NS_PER_MS;
-    memcpy(run->sampler.dice, &run->start_ns, sizeof run->sampler.dice);
+    memcpy(run->sampling.dice, &run->start_ns, sizeof run->sampling.dice);
     do {
         take_round(run);
         schedule_round(run);
@@ -198,12 +198,12 @@ static void sample_to_the_end(struct run *run)
     /* The last round stands for an interval too. */
     const bool is_counted_out = run->options.count && profile->rounds >= run->options.count;
     profile->duration_ns = MAX(now_ns, is_counted_out ? run->due_ns : 0) - run->start_ns;
-    message_end_progress(&run->sampler.handle->messenger);
+    message_end_progress(&run->sampling.handle->messenger);
 }
 
 static void check_rate(const struct run *run)
 {
-    struct profile *profile = run->sampler.profile;
+    struct profile *profile = run->sampling.profile;
     if (run->skipped_ns <= profile->period_ns ||
         (double)run->skipped_ns <= (1 - HELD_SHARE) * (double)profile->duration_ns)
         return;
@@ -217,7 +217,7 @@ static void check_rate(const struct run *run)
 
 static void check_coverage(const struct run *run)
 {
-    struct profile *profile = run->sampler.profile;
+    struct profile *profile = run->sampling.profile;
     const uint64_t covered_ns = profile->samples * profile->period_ns;
     if (profile->mode == PROFILE_CPU && (double)covered_ns < COVERED_SHARE * (double)run->used_cpu_ns &&
         run->used_cpu_ns - covered_ns > MAX(LEAST_UNCOVERED_SAMPLES * profile->period_ns, LEAST_UNCOVERED_NS))
@@ -229,7 +229,7 @@ static void check_coverage(const struct run *run)
 
 static void conclude(struct run *run)
 {
-    struct profile *profile = run->sampler.profile;
+    struct profile *profile = run->sampling.profile;
     if (profile->samples == 0)
         profile_note(profile, profile->mode == PROFILE_CPU && (profile->rounds > 1 || run->named_count > 0)
                                   ? "No thread was found on a CPU; --mode wall shows where they wait."
@@ -273,22 +273,22 @@ struct snapstack_error *snapstack_profile(struct snapstack *handle, const pid_t 
     profile->period_ns = (uint64_t)(NS_PER_SECOND / rate_hz);
     struct timespec tick = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    run.sampler = (struct sampler){
+    run.sampling = (struct sampling){
         .handle = handle,
         .profile = profile,
         .live = handle_live_options(handle),
         .tick_ns = (uint64_t)tick.tv_nsec,
         .follow_children = run.options.follow_children,
     };
-    run.sampler.live.repeated = true;
-    run.sampler.live.running_only = run.options.cpu_only;
-    run.sampler.live.with_usage = false;
+    run.sampling.live.repeated = true;
+    run.sampling.live.running_only = run.options.cpu_only;
+    run.sampling.live.with_usage = false;
 
     TRY(add_named(&run, pids, pid_count));
     if (run.named_count > 0)
         sample_to_the_end(&run);
     conclude(&run);
     TRY(symbolizer_resolve(handle->symbolizer));
-    handle->report.profile = TAKE(run.sampler.profile);
+    handle->report.profile = TAKE(run.sampling.profile);
     return NULL;
 }

@@ -24,7 +24,7 @@ struct sampled_thread {
 typedef VECTOR(struct sampled_thread) sampled_threads;
 
 struct sampled_process {
-    struct sampler *sampler;
+    struct sampling *sampling;
     pid_t pid;
     struct target *target; /* NULL between two programs */
     bool is_just_opened;   /* the snapshot needs no refresh */
@@ -38,7 +38,7 @@ static void close_program(struct sampled_process *process)
     if (!process->target)
         return;
     VECTOR_FOR_EACH (note, &process->target->snapshot->notes)
-        profile_note(process->sampler->profile, "%s", *note);
+        profile_note(process->sampling->profile, "%s", *note);
     layout_watch_free(&process->layout);
     vector_free(&process->threads);
     target_free(TAKE(process->target));
@@ -46,24 +46,25 @@ static void close_program(struct sampled_process *process)
 
 static struct snapstack_error *open_program(struct sampled_process *process)
 {
-    struct sampler *sampler = process->sampler;
+    struct sampling *sampling = process->sampling;
     struct snapshot *snapshot;
-    TRY(live_open(process->pid, &sampler->live, &snapshot));
-    TRY(target_new(sampler->handle, snapshot, &process->target));
-    if (!sampler->live.one_thread)
+    TRY(live_open(process->pid, &sampling->live, &snapshot));
+    TRY(target_new(sampling->handle, snapshot, &process->target));
+    if (!sampling->live.one_thread)
         process->pid = snapshot->pid;
     process->layout = layout_watch_start(process->target);
     process->is_just_opened = true;
-    process->program = profile_add_process(sampler->profile, snapshot);
+    process->program = profile_add_process(sampling->profile, snapshot);
     return process->program ? NULL : error_no_memory();
 }
 
-struct snapstack_error *sampled_process_open(struct sampler *sampler, pid_t pid, struct sampled_process **ret)
+struct snapstack_error *sampled_process_open(struct sampling *sampling, pid_t pid,
+                                             struct sampled_process **ret)
 {
     CLEANUP(sampled_process_freep) struct sampled_process *process = malloc(sizeof *process);
     if (!process)
         return error_no_memory();
-    *process = (struct sampled_process){.sampler = sampler, .pid = pid};
+    *process = (struct sampled_process){.sampling = sampling, .pid = pid};
     TRY(open_program(process));
     *ret = TAKE(process);
     return NULL;
@@ -101,7 +102,7 @@ uint64_t sampled_process_cpu_time_ns(const struct sampled_process *process)
         cursor_until(&text, ' ');
     /* In user code and in the kernel: first its own, then its children's. */
     uint64_t ticks = 0;
-    for (int i = 0; i < (process->sampler->follow_children ? 4 : 2); i++)
+    for (int i = 0; i < (process->sampling->follow_children ? 4 : 2); i++)
         ticks += cursor_decimal(&text);
     return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
@@ -153,7 +154,7 @@ static bool choose_walks(struct sampled_process *process)
         sampled->needs_walk |= thread->has_moved;
         sampled->may_have_forked |= thread->has_moved;
         thread->has_moved = sampled->needs_walk && is_alive(thread) &&
-                            (!process->sampler->live.running_only || profile_is_caught_running(thread));
+                            (!process->sampling->live.running_only || profile_is_caught_running(thread));
         has_any |= thread->has_moved;
     }
     return has_any;
@@ -172,15 +173,15 @@ static struct snapstack_error *take(struct sampled_process *process, bool *is_ce
 {
     if (!process->target)
         TRY(open_program(process));
-    const struct sampler *sampler = process->sampler;
+    const struct sampling *sampling = process->sampling;
     struct snapshot *snapshot = process->target->snapshot;
     const size_t note_count = snapshot->notes.count;
     enum live_status status = LIVE_SAME_PROGRAM;
     if (!TAKE_AND_SET(process->is_just_opened, false)) {
         layout_watch_prepare(&process->layout);
-        if (sampler->live.running_only)
+        if (sampling->live.running_only)
             live_sample_by_cpu_time(snapshot,
-                                    layout_watch_is_restless(&process->layout) ? 0 : sampler->interval_ns);
+                                    layout_watch_is_restless(&process->layout) ? 0 : sampling->interval_ns);
         TRY(live_refresh(snapshot, &status));
     }
     *is_certain = true;
@@ -207,7 +208,7 @@ static struct snapstack_error *take(struct sampled_process *process, bool *is_ce
 static bool count_unknown(struct sampled_process *process, const struct thread *thread, const char *why,
                           bool is_running, uint64_t samples)
 {
-    struct profile *profile = process->sampler->profile;
+    struct profile *profile = process->sampling->profile;
     struct profile_entry *entry =
         profile_add_entry(profile, profile_add_thread(profile, process->program, thread),
                           profile_add_unknown_stack(profile, why), is_running);
@@ -219,8 +220,8 @@ static bool count_unknown(struct sampled_process *process, const struct thread *
 static bool count_thread(struct sampled_process *process, struct sampled_thread *sampled,
                          const struct thread *thread, bool is_certain)
 {
-    struct sampler *sampler = process->sampler;
-    struct profile *profile = sampler->profile;
+    struct sampling *sampling = process->sampling;
+    struct profile *profile = sampling->profile;
     const bool is_running = thread->state == 'R';
     if (thread->has_moved) {
         sampled->needs_walk = !is_certain;
@@ -228,8 +229,8 @@ static bool count_thread(struct sampled_process *process, struct sampled_thread 
     }
     uint64_t samples = 1;
     if (profile->mode == PROFILE_CPU) {
-        const struct cpu_look look = {profile->period_ns, sampler->interval_ns, sampler->tick_ns,
-                                      erand48(sampler->dice)};
+        const struct cpu_look look = {profile->period_ns, sampling->interval_ns, sampling->tick_ns,
+                                      erand48(sampling->dice)};
         const struct cpu_charge charge = profile_charge_cpu(&sampled->account, thread, &look);
         if (charge.elsewhere &&
             !count_unknown(process, thread, "the thread ran only between samples", true, charge.elsewhere))
@@ -256,7 +257,7 @@ static bool list_children(struct sampled_process *process, pid_t tid)
     CLEANUP(vector_free) byte_vector buffer = {0};
     struct cursor text = file_read_all(AT_FDCWD, path, &buffer);
     for (pid_t child; (child = (pid_t)cursor_decimal(&text)) > 0;)
-        if (!VECTOR_PUSH(&process->sampler->children, child))
+        if (!VECTOR_PUSH(&process->sampling->children, child))
             return false;
     return true;
 }
@@ -272,7 +273,7 @@ struct snapstack_error *sampled_process_sample(struct sampled_process *process)
         const struct thread *thread = process->target->snapshot->threads.items[i];
         if (is_alive(thread) && !count_thread(process, sampled, thread, is_certain))
             return error_no_memory();
-        if (TAKE_AND_SET(sampled->may_have_forked, false) && process->sampler->follow_children &&
+        if (TAKE_AND_SET(sampled->may_have_forked, false) && process->sampling->follow_children &&
             !list_children(process, thread->tid))
             return error_no_memory();
     }

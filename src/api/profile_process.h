@@ -5,7 +5,7 @@
 #include "api/handle.h"
 
 /* What the processes of one run share. */
-struct sampler {
+struct sampling {
     struct snapstack *handle;
     struct profile *profile;
     struct live_options live;
@@ -19,7 +19,7 @@ struct sampler {
 struct sampled_process;
 
 /* On success the caller releases *ret with sampled_process_free(), which passes its notes to the profile. */
-struct snapstack_error *sampled_process_open(struct sampler *sampler, pid_t pid,
+struct snapstack_error *sampled_process_open(struct sampling *sampling, pid_t pid,
                                              struct sampled_process **ret);
 void sampled_process_free(struct sampled_process *process);
 DEFINE_CLEANUP(struct sampled_process *, sampled_process_free)

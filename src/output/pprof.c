@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "analysis/profile_tree.h"
+#include "base/bytes.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "output/output.h"
@@ -58,10 +59,8 @@ static void compress_pending(struct writer *writer, int flush)
 static bool take_bytes(pb_ostream_t *stream, const pb_byte_t *bytes, size_t size)
 {
     struct writer *writer = stream->state;
-    if (!VECTOR_RESERVE(&writer->pending, size))
+    if (!bytes_append(&writer->pending, bytes, size))
         return false;
-    memcpy(writer->pending.items + writer->pending.count, bytes, size);
-    writer->pending.count += size;
     if (writer->pending.count >= CHUNK_BYTES)
         compress_pending(writer, Z_NO_FLUSH);
     return true;

@@ -39,10 +39,7 @@ static struct cursor read_file(struct task *task, enum task_file file, char *buf
         task->fds[file] = openat(task->folder_fd, path, O_RDONLY | O_CLOEXEC);
     }
     const ssize_t got = task->fds[file] < 0 ? -1 : pread(task->fds[file], buffer, size, 0);
-    struct cursor text = cursor_over(buffer, (size_t)MAX(got, 0));
-    if (got < 0)
-        cursor_fail(&text);
-    return text;
+    return got < 0 ? cursor_failed() : cursor_over(buffer, (size_t)got);
 }
 
 bool task_parse_status_number(const struct cursor *status, const char *key, uint64_t *ret)
