@@ -150,6 +150,10 @@ pause < rest < signal_frame_loops < __restore_rt < (cut)'
     walks_smashed
 }
 
+@test "it does so with no unwind tables too" {
+    walks_smashed "${NO_TABLES[@]}"
+}
+
 @test "compiled code is whole at every instruction, with no unwind tables" {
     for compiler in gcc clang; do
         for flag in -O2 -O0; do
@@ -157,6 +161,12 @@ pause < rest < signal_frame_loops < __restore_rt < (cut)'
             walks_each_step compiled
         done
     done
+}
+
+@test "so it is with no symbols either" {
+    build_stepped "${NO_TABLES[@]}" -Os
+    strip --keep-symbol main stepped
+    walks_each_step compiled
 }
 
 @test "assembly and generated code are whole at every instruction" {

@@ -59,6 +59,15 @@ look_often() {
     walks_each_step clone
 }
 
+@test "i386 programs are whole with unwind tables" {
+    walks_shapes "${I386[@]}"
+    walks_shapes "${I386[@]}" -O0 -static
+}
+
+@test "i386 programs are whole with frame pointers alone" {
+    walks_shapes "${I386[@]}" "${NO_TABLES[@]}" -fno-omit-frame-pointer
+}
+
 # walks_aarch64 FLAG...
 walks_aarch64() {
     COMPILER=aarch64-linux-gnu-gcc build shapes.c -static "$@"
@@ -68,6 +77,15 @@ walks_aarch64() {
     mv qemu_*.core guest
     report --core guest -e shapes
     shows "$SHAPES"
+}
+
+@test "aarch64 programs are whole with unwind tables" {
+    walks_aarch64 -mbranch-protection=standard
+}
+
+@test "aarch64 programs are whole with frame pointers alone" {
+    walks_aarch64 "${NO_TABLES[@]}" -O0
+    walks_aarch64 "${NO_TABLES[@]}" -mbranch-protection=standard
 }
 
 @test "libffi's calls and closures are crossed" {
@@ -107,6 +125,11 @@ crosses_cgo() {
     holds '.threads | all(.end == "complete")'
 }
 
+# Whether three threads are in pause or ppoll. Go's threads all sleep now and then before that.
+has_settled() {
+    (($(cat /proc/"$PID"/task/*/syscall | grep -cE '^(34|271) ') == 3))
+}
+
 # walks_cgo GO
 walks_cgo() {
     mkdir source
@@ -114,11 +137,13 @@ walks_cgo() {
     echo 'module crossing' >source/go.mod
     (cd source && CC=gcc CGO_ENABLED=1 "$1" build -buildvcs=false -o ..)
     strip -o stripped crossing
-    park ./stripped
+    start ./stripped
+    eventually has_settled
     report "$PID"
     # Some versions export the names of C.
     crosses_cgo '(wait_in_c|\?)' 'calledBack < (call_back|\?)'
-    park ./crossing
+    start ./crossing
+    eventually has_settled
     live_and_dead crosses_cgo wait_in_c 'calledBack < call_back'
 }
 
