@@ -44,6 +44,7 @@ all: $(BUILD)/snapstack $(BUILD)/$(SONAME)
 # Rules for sources that are generated or embedded. They add to LIB_OBJECTS and GENERATED.
 include $(wildcard src/*/*.mk)
 
+.SECONDARY: $(GENERATED)
 objects: $(LIB_OBJECTS) $(CLI_OBJECTS)
 
 $(BUILD)/%.o: %.c | $(GENERATED)
