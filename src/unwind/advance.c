@@ -190,7 +190,9 @@ static bool overrule_table(struct walk *walk, const struct position *frame, stru
     if (try_guesses(walk, frame, caller, false, &failures) &&
         check_chain(walk, frame, caller, CHECK_FEW_FRAMES) == VERDICT_SOUND)
         return true;
-    return scan_for_confirmed_caller(walk, frame, caller) || step_fail(walk, end);
+    /* Where the CFI is exact, the stack is damaged, and a free search would step over that. */
+    return scan_despite_rule(walk, frame, !insight_is_cfi_loose(walk->unwinder, frame->site), caller) ||
+           step_fail(walk, end);
 }
 
 bool advance(struct walk *walk, struct position *frame, struct position *caller)

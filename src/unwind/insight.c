@@ -7,6 +7,7 @@
 #define MOST_PROLOGUE_TRIES 16
 #define PROLOGUE_INSTRUCTIONS 12
 #define MOST_CFI_ROWS 32
+#define LOOSE_CFI_INSTRUCTIONS 16
 #define FIBER_END_INSTRUCTIONS 16
 
 struct insight {
@@ -231,6 +232,26 @@ bool insight_frame_bytes(struct unwinder *unwinder, struct site *site, uint64_t 
     }
     *ret = insight && insight->has_frame_bytes ? insight->frame_bytes : UNKNOWN_AMOUNT;
     return *ret != UNKNOWN_AMOUNT;
+}
+
+bool insight_is_cfi_loose(struct unwinder *unwinder, const struct site *site)
+{
+    const struct arch *arch = unwinder->arch;
+    struct machine machine;
+    struct instruction instruction;
+    struct cfi_row row;
+    machine_begin(arch, &machine);
+    uint64_t addr = site->pc;
+    for (int i = 0; i < LOOSE_CFI_INSTRUCTIONS && code_decode(&unwinder->code, addr, &instruction) &&
+                    !ends_function(&instruction);
+         i++) {
+        machine_run(arch, &machine, &instruction);
+        addr += instruction.size;
+        if (!place_equals(machine.registers[arch->sp], place_of(PLACE_VALUE, arch->sp, 0)))
+            return cfi_row_at(arch, site->module, addr, &row) && row.start <= site->pc &&
+                   row.cfa.base == arch->sp;
+    }
+    return false;
 }
 
 /* Such code goes to another context or ends the process, and has a trap after that. */

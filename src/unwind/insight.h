@@ -35,6 +35,9 @@ struct arrival insight_arrival(struct unwinder *unwinder, struct site *site, uin
  * if that varies. */
 bool insight_frame_bytes(struct unwinder *unwinder, struct site *site, uint64_t *ret);
 
+/* Whether the site's CFI counts from the stack pointer, and yet ignores a change of it just ahead. */
+bool insight_is_cfi_loose(struct unwinder *unwinder, const struct site *site);
+
 enum role {
     ROLE_ORDINARY,
     ROLE_PROCESS_START,

@@ -58,9 +58,9 @@ static void store(const struct arch *arch, struct machine *machine, const struct
         return;
     const size_t index = slot_index(machine, address);
     const bool is_push = effect->base == arch->sp && effect->offset == -arch->word_bytes;
-    /* After a tail call, the next function saves again what this one has restored. */
+    /* A stub saves its own frame pointer, and the target of a tail call saves what has just been restored. */
     const bool is_saved_again =
-        value.kind == PLACE_MEMORY && value.base == arch->sp && is_preserved(arch, effect->reg);
+        value.kind != PLACE_UNKNOWN && value.base == arch->sp && is_preserved(arch, effect->reg);
     /* Local variables would soon take all the slots. */
     if (index == machine->slot_count && index < MACHINE_MAX_SLOTS &&
         (is_push || is_saved_again || belongs_to_caller(arch, value)))

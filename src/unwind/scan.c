@@ -113,9 +113,10 @@ bool scan_for_caller(struct walk *walk, const struct position *frame, struct pos
     return scan(walk, frame, frame->site->rule, walk->is_trial, caller);
 }
 
-bool scan_for_confirmed_caller(struct walk *walk, const struct position *frame, struct position *caller)
+bool scan_despite_rule(struct walk *walk, const struct position *frame, bool needs_confirmation,
+                       struct position *caller)
 {
-    return scan(walk, frame, NULL, true, caller);
+    return scan(walk, frame, NULL, needs_confirmation || walk->is_trial, caller);
 }
 
 bool scan_finds_nearer(struct walk *walk, const struct position *frame, uint64_t limit)

@@ -6,9 +6,10 @@
 /* If the frame's site has a rule that lacks only its CFA, the caller's registers come from that. */
 bool scan_for_caller(struct walk *walk, const struct position *frame, struct position *caller);
 
-/* Takes only a return address whose call leads to the frame with just that depth of stack. The site's rule is
- * not used. */
-bool scan_for_confirmed_caller(struct walk *walk, const struct position *frame, struct position *caller);
+/* For a site whose rule is wrong. A return address is confirmed if its call leads to the frame with just that
+ * depth of stack. */
+bool scan_despite_rule(struct walk *walk, const struct position *frame, bool needs_confirmation,
+                       struct position *caller);
 
 /* Whether a word of the frame below limit could be its return address. */
 bool scan_finds_nearer(struct walk *walk, const struct position *frame, uint64_t limit);
