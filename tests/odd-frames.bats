@@ -5,7 +5,7 @@ load unwind
 
 # walks SCENE CHAIN
 walks() {
-    need_x86_64
+    [[ $(uname -m) == x86_64 ]] || skip "the program is written for x86-64"
     build odd_frames.c -O0 -static "$TESTS/programs/odd_frames.s"
     start ./odd_frames "$1"
     report --stop all "$PID"
