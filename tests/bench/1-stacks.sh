@@ -1,17 +1,7 @@
 #!/usr/bin/env bash
 # The main job, beside eu-stack and gdb doing the same work.
-# shellcheck source=bench.bash
-source "$(dirname "$0")/bench.bash"
-
-GDB="gdb -nx -batch -iex 'set auto-load off' -ex 'thread apply all bt'"
-
-names() {
-    race "$1, names" "--no-group --no-source $PID" eu-stack "eu-stack -n 0 -p $PID" gdb "$GDB --readnever -p $PID"
-}
-
-lines() {
-    race "$1, lines" "--no-group $PID" eu-stack "eu-stack -n 0 -s -i -p $PID" gdb "$GDB -p $PID"
-}
+# shellcheck source=peers.bash
+source "$(dirname "$0")/peers.bash"
 
 peak_memory() {
     /usr/bin/time -f %M "$@" 2>&1 >/dev/null | awk 'END { printf "%8.1f MiB", $1 / 1024 }'
@@ -20,22 +10,21 @@ peak_memory() {
 heading 'Live stacks'
 build pool.c
 park ./pool 8 30
-names '9 threads'
-lines '9 threads'
+race_names '9 threads'
+race_lines '9 threads'
 end_targets
 
 park ./pool 1000 30
-names '1,000 threads of 30 frames'
-lines '1,000 threads of 30 frames'
-for format in json eu-stack gdb folded pprof html; do
+race_names '1,000 threads of 30 frames'
+race_lines '1,000 threads of 30 frames'
+for format in json folded pprof html; do
     race "  the same as $format" "--format $format $PID"
 done
 row '  peak memory, names' "$(peak_memory "$SNAPSTACK" --no-source "$PID")"
 if kernel_writes_cores; then
     kill -ABRT "$PID"
     await_core
-    race '  its core, names' "--no-group --no-source --core $CORE" eu-stack "eu-stack --core $CORE" \
-        gdb "$GDB --readnever pool $CORE"
+    race_core '  its core, names' pool
 fi
 end_targets
 
@@ -51,7 +40,7 @@ row 'pause of a running thread among 1,000' "$(
 end_targets
 
 park node -e 'console.log("ready"); setInterval(() => {}, 1e6)'
-names 'idle node'
+race_names 'idle node'
 end_targets
 
 cat >Idle.java <<'JAVA'
@@ -65,4 +54,4 @@ public class Idle {
 JAVA
 javac Idle.java
 park java -XX:+PreserveFramePointer Idle
-names 'idle JVM, 50 threads of its own'
+race_names 'idle JVM, 50 threads of its own'
