@@ -122,6 +122,8 @@ static bool try_guess(struct walk *walk, const struct position *frame, const str
     }
     if (position_sp(walk, caller) < position_sp(walk, frame))
         return fail_guess(failures, guess, STACK_END_NO_PROGRESS);
+    if (guess->trust != TRUST_FIRM && guess->rule->cfa.base == walk->arch->fp)
+        record_undo_realignment(walk, frame, caller);
     if (!strands_frame_pointer(walk, frame, caller) && passes(walk, frame, caller, guess->trust))
         return true;
     return caller->site->call.kind == CALL_NONE && fail_guess(failures, guess, STACK_END_BAD_RETURN_ADDRESS);

@@ -143,8 +143,15 @@ static void add_exit(struct exit_search *state, const struct machine *machine, i
 {
     struct exits *exits = state->exits;
     struct rule_draft draft;
-    if (!machine_rule_at_start(state->search.arch, machine, return_register, &draft))
-        return;
+    const struct arch *arch = state->search.arch;
+    if (!machine_rule_at_start(arch, machine, return_register, &draft)) {
+        /* A realigned frame reloads its stack pointer, which we cannot follow. But it has popped a record. */
+        if (machine->registers[arch->sp].kind != PLACE_UNKNOWN || return_register != NO_REGISTER ||
+            !place_equals(machine->registers[arch->fp], place_of(PLACE_MEMORY, arch->fp, 0)))
+            return;
+        rule_for_frame_pointer(arch, &draft);
+        trust = MIN(trust, TRUST_LIKELY);
+    }
     /* A new rule takes a free item, or else that of a weaker one. */
     struct exit_rule *item = exits->count < EXPLORE_MAX_EXITS ? &exits->items[exits->count] : NULL;
     for (size_t i = 0; i < exits->count; i++) {
@@ -204,8 +211,7 @@ void explore_exits(struct code *code, uint64_t pc, bool is_return_addr, struct e
 struct approach_search {
     struct search search;
     struct approach *approach;
-    uint64_t pc;
-    bool is_return_addr;
+    struct goal goal;
     enum approach_aim aim;
 };
 
@@ -216,14 +222,18 @@ static bool visit_for_approach(struct search *search, const struct path *path,
     struct approach *approach = state->approach;
     const struct place sp = path->machine.registers[search->arch->sp];
     const bool has_depth = sp.kind == PLACE_VALUE && sp.base == search->arch->sp;
-    approach->pops_too_much |= has_depth && sp.offset > 0 && !path->has_called;
-    approach->pops_too_much |= has_depth && sp.offset > 0 && instruction->flow == FLOW_RETURN;
-    if (state->is_return_addr ? instruction->flow == FLOW_CALL && path->addr + instruction->size == state->pc
-                              : path->addr == state->pc) {
+    const struct goal *goal = &state->goal;
+    /* To come to a function with a frame still up is to have run past a call that does not return. */
+    if (path->addr == goal->entry && path->has_called && !(has_depth && sp.offset == 0))
+        return false;
+    approach->pops_too_much |=
+        has_depth && sp.offset > 0 && (!path->has_called || instruction->flow == FLOW_RETURN);
+    if (goal->is_return_addr ? instruction->flow == FLOW_CALL && path->addr + instruction->size == goal->pc
+                             : path->addr == goal->pc) {
         approach->reach = REACH_SURELY;
         approach->has_machine = true;
         approach->machine = path->machine;
-        if (state->is_return_addr)
+        if (goal->is_return_addr)
             machine_run(search->arch, &approach->machine, instruction);
         /* Only in a frame with a frame pointer can another path arrive at another depth. */
         search->is_done = state->aim == APPROACH_REACH ||
@@ -238,15 +248,11 @@ static bool visit_for_approach(struct search *search, const struct path *path,
     return !search->is_done;
 }
 
-void explore_approach(struct code *code, uint64_t start, uint64_t pc, bool is_return_addr,
-                      enum approach_aim aim, struct approach *ret)
+void explore_approach(struct code *code, uint64_t start, struct goal goal, enum approach_aim aim,
+                      struct approach *ret)
 {
     struct approach_search state = {
-        {code, code->arch, {0}, MOST_APPROACH_INSTRUCTIONS, .visit = visit_for_approach},
-        ret,
-        pc,
-        is_return_addr,
-        aim};
+        {code, code->arch, {0}, MOST_APPROACH_INSTRUCTIONS, .visit = visit_for_approach}, ret, goal, aim};
     ret->reach = REACH_NEVER;
     ret->pops_too_much = ret->has_machine = false;
     run_search(&state.search, start, false);

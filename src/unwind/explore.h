@@ -51,6 +51,12 @@ enum approach_aim {
     APPROACH_WHOLE, /* also whether any path pops too much */
 };
 
-/* Runs from start to pc, without entering calls. */
-void explore_approach(struct code *code, uint64_t start, uint64_t pc, bool is_return_addr,
-                      enum approach_aim aim, struct approach *ret);
+struct goal {
+    uint64_t pc;
+    bool is_return_addr;
+    uint64_t entry; /* of its function, or 0 */
+};
+
+/* Runs from start to the goal, without entering calls. */
+void explore_approach(struct code *code, uint64_t start, struct goal goal, enum approach_aim aim,
+                      struct approach *ret);

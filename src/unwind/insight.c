@@ -45,6 +45,13 @@ static struct extent function_of(struct unwinder *unwinder, const struct site *s
     return insight->function;
 }
 
+static struct goal goal_of(struct unwinder *unwinder, struct site *site)
+{
+    struct insight *insight = insight_of(unwinder, site);
+    const uint64_t start = insight ? function_of(unwinder, site, insight).start : 0;
+    return (struct goal){site->pc, site->is_return_addr, insight && insight->starts_at_entry ? start : 0};
+}
+
 static void add_guess(struct unwinder *unwinder, const struct site *site, struct guesses *guesses,
                       const struct rule *rule, enum trust trust)
 {
@@ -109,7 +116,7 @@ static bool begins_to_build_frame(struct code *code, uint64_t addr)
 }
 
 /* Without a symbol: the nearest code before the site that could be its function's beginning. */
-static bool approach_from_prologue(struct code *code, const struct site *site, struct approach *ret)
+static bool approach_from_prologue(struct code *code, struct goal goal, struct approach *ret)
 {
     const int alignment = code->arch->instruction_alignment;
     uint64_t last_tried = 0;
@@ -117,35 +124,36 @@ static bool approach_from_prologue(struct code *code, const struct site *site, s
     for (int distance = alignment; distance <= MOST_PROLOGUE_DISTANCE_BYTES && tries < MOST_PROLOGUE_TRIES;
          distance += alignment) {
         struct instruction before;
-        const uint64_t addr = site->pc - distance;
+        const uint64_t addr = goal.pc - distance;
         if (code_at(code, addr).size == 0)
             break;
         if (!code_decode(code, addr, &before) || !ends_function(&before))
             continue;
         const uint64_t start = addr + before.size;
-        if (start > site_lookup_addr(site) || start == last_tried || !begins_to_build_frame(code, start))
+        if (start > goal.pc - goal.is_return_addr || start == last_tried ||
+            !begins_to_build_frame(code, start))
             continue;
         last_tried = start;
         tries++;
-        explore_approach(code, start, site->pc, site->is_return_addr, APPROACH_WHOLE, ret);
+        explore_approach(code, start, goal, APPROACH_WHOLE, ret);
         if (ret->reach == REACH_SURELY && !ret->pops_too_much)
             return true;
     }
     return false;
 }
 
-static void guess_from_entry(struct unwinder *unwinder, const struct site *site,
-                             const struct insight *insight, struct guesses *ret)
+static void guess_from_entry(struct unwinder *unwinder, struct site *site, struct extent function,
+                             struct guesses *ret)
 {
+    const struct goal goal = goal_of(unwinder, site);
     struct approach approach;
-    if (insight->starts_at_entry) {
-        explore_approach(&unwinder->code, insight->function.start, site->pc, site->is_return_addr,
-                         APPROACH_FRAME, &approach);
+    if (goal.entry) {
+        explore_approach(&unwinder->code, goal.entry, goal, APPROACH_FRAME, &approach);
         if (approach.has_machine)
             guess_from_machine(
                 unwinder, site, &approach.machine,
                 approach.reach == REACH_SURELY && !approach.pops_too_much ? TRUST_FIRM : TRUST_WEAK, ret);
-    } else if (!insight->function.start && approach_from_prologue(&unwinder->code, site, &approach)) {
+    } else if (!function.start && approach_from_prologue(&unwinder->code, goal, &approach)) {
         guess_from_machine(unwinder, site, &approach.machine, TRUST_LIKELY, ret);
     }
 }
@@ -162,13 +170,13 @@ const struct guesses *insight_guesses(struct unwinder *unwinder, struct site *si
         if (source == GUESS_FROM_EXITS)
             guess_from_exits(unwinder, site, function, guesses);
         else
-            guess_from_entry(unwinder, site, insight, guesses);
+            guess_from_entry(unwinder, site, function, guesses);
         guesses->is_ready = true;
     }
     return guesses;
 }
 
-static struct arrival arrive(struct unwinder *unwinder, const struct site *site, uint64_t target,
+static struct arrival arrive(struct unwinder *unwinder, struct site *site, uint64_t target,
                              enum approach_aim aim)
 {
     const uint64_t key[] = {site->serial, target, aim};
@@ -180,7 +188,7 @@ static struct arrival arrive(struct unwinder *unwinder, const struct site *site,
     if (!arrival)
         return (struct arrival){REACH_MAYBE};
     struct approach approach;
-    explore_approach(&unwinder->code, target, site->pc, site->is_return_addr, aim, &approach);
+    explore_approach(&unwinder->code, target, goal_of(unwinder, site), aim, &approach);
     arrival->reach = approach.reach;
     if (approach.has_machine && aim != APPROACH_REACH) {
         struct rule_draft draft;
@@ -212,8 +220,8 @@ static uint64_t measure_frame(struct unwinder *unwinder, const struct site *site
         if (row.cfa.kind != PLACE_VALUE || row.cfa.base != arch->sp)
             continue;
         struct approach approach;
-        explore_approach(&unwinder->code, row.start, site->pc, site->is_return_addr, APPROACH_FRAME,
-                         &approach);
+        explore_approach(&unwinder->code, row.start, (struct goal){site->pc, site->is_return_addr},
+                         APPROACH_FRAME, &approach);
         if (!approach.has_machine)
             continue;
         const struct place sp = approach.machine.registers[arch->sp];

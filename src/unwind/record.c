@@ -24,10 +24,10 @@ static void settle_sp_by_rule(struct walk *walk, const struct rule *rule, struct
     }
 }
 
-/* A function that realigns the stack may build its record on a copy of the return address. Among the
- * registers that it then pushes is the caller's stack pointer, with the original just below it. */
-static void undo_realignment(struct walk *walk, const struct position *frame, struct position *caller)
+void record_undo_realignment(struct walk *walk, const struct position *frame, struct position *caller)
 {
+    if (!frame->site->module || walk->arch->link_register != NO_REGISTER)
+        return;
     const uint64_t word = walk->arch->word_bytes, aligned_sp = position_sp(walk, caller);
     const uint64_t alignment = MIN(aligned_sp & -aligned_sp, MOST_ALIGNMENT_BYTES);
     uint64_t addr = aligned_sp - 3 * word, sp, original;
@@ -43,12 +43,8 @@ static void undo_realignment(struct walk *walk, const struct position *frame, st
 
 void record_settle_sp(struct walk *walk, const struct position *frame, struct position *caller)
 {
-    if (walk->arch->link_register == NO_REGISTER) {
-        if (frame->site->module)
-            undo_realignment(walk, frame, caller);
-        return;
-    }
-    if (!registers_has(&caller->registers, walk->arch->fp))
+    record_undo_realignment(walk, frame, caller);
+    if (walk->arch->link_register == NO_REGISTER || !registers_has(&caller->registers, walk->arch->fp))
         return;
     if (caller->site->rule) {
         settle_sp_by_rule(walk, caller->site->rule, caller);
