@@ -54,6 +54,12 @@ build_stepped() {
     done
 }
 
+@test "hardened programs, which probe their stacks in a loop, are whole without tables" {
+    for compiler in gcc clang; do
+        COMPILER=$compiler walks_shapes "${NO_TABLES[@]}" -O3 -fstack-clash-protection -fstack-protector-all
+    done
+}
+
 @test "a program with neither tables nor symbols gives the same addresses" {
     local -r addresses='[.threads[] | [.end, .frames[].offset]] | sort'
     build shapes.c "${NO_TABLES[@]}"
@@ -188,4 +194,16 @@ pause < rest < signal_frame_loops < __restore_rt < (cut)'
 @test "a new thread has no callers at any instruction of clone" {
     build_stepped -Wl,-z,now
     walks_each_step clone
+}
+
+@test "a thread that pthread_create has only just made is told from its creator" {
+    build shapes.c -static
+    # The first run finds the instruction after the system call.
+    # shellcheck disable=SC2016
+    gdb -nx -batch -ex 'catch syscall clone3 clone' -ex run -ex delete -ex 'eval "break *%lu", $pc' \
+        -ex run -ex 'gcore dump' ./shapes
+    report --no-source --core dump
+    has_stack '^_*clone3? \[complete\]$'
+    has_whole_stack '(_*clone[a-z3_]* < ){2,3}create_thread < pthread_create < main'
+    holds '[.threads[].frames[0].pc] | length == 2 and .[0] == .[1]'
 }
