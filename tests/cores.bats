@@ -87,10 +87,11 @@ has_scattered_stacks() {
     done
 }
 
-@test "compressed data may be in several frames, with padding after them" {
+@test "compressed data may be in several frames, with padding between and after them" {
     unpack x86_64.kernel.core.zst
     for tool in zstd lz4 xz gzip; do
-        { head -c 9999 plain | "$tool" && tail -c +10000 plain | "$tool" && head -c 512 /dev/zero; } >packed
+        { head -c 9999 plain | "$tool" && head -c 8 /dev/zero && tail -c +10000 plain | "$tool"; } >packed
+        head -c 512 /dev/zero >>packed
         snapstack --core packed -e "$TINY" --format json >report.json
         shows_stacks crashed
     done
@@ -301,7 +302,12 @@ has_scattered_stacks() {
     : >empty
     echo 'ProblemType: Crash' >apport
     echo text | gzip >text.gz
-    local -A wanted=([empty]='is empty' [apport]=apport-unpack [text.gz]='not a core' [.]=folder
+    unpack x86_64.kernel.core.zst
+    tar -czf archive plain
+    gzip <"$CORES/x86_64.kernel.core.zst" >twice
+    { echo Welcome && cat plain; } >greeted
+    local -A wanted=([archive]='tar archive' [twice]='compressed twice' [greeted]='tail -c +9'
+        [empty]='is empty' [apport]=apport-unpack [text.gz]='not a core' [.]=folder
         [/dev/null]=device ["$TINY"]='program or library' [absent]='No such file')
     for path in "${!wanted[@]}"; do
         run -2 snapstack --core "$path"

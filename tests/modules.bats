@@ -155,6 +155,28 @@ build_loader() {
     lacks_chain_names
 }
 
+@test "without a build ID, a file that is newer than the core is refused, or unverified if it was given" {
+    build chain.c -Wl,--build-id=none
+    park ./chain
+    take_core
+    touch -d '1 hour ago' "$CORE"
+    report --core "$CORE"
+    lacks_chain_names
+    contains "$(notes)" "has been rebuilt or replaced"
+    report --core "$CORE" -e chain
+    has_chain_source
+    contains "$(notes)" unverified
+}
+
+@test "listing the modules brings no page of the vDSO into the process" {
+    build chain.c
+    park ./chain
+    before=$(grep -A 4 -F '[vdso]' "/proc/$PID/smaps")
+    run -0 snapstack --format eu-stack -l "$PID"
+    contains "$output" vdso
+    [[ $(grep -A 4 -F '[vdso]' "/proc/$PID/smaps") == "$before" ]]
+}
+
 @test "without first pages, a file that fits is used and called unverified, and another is not" {
     build chain.c
     park ./chain

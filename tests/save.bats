@@ -173,3 +173,48 @@ lasting_facts() {
     contains "$output" "another name"
     cmp plain kept
 }
+
+@test "a name that promises another compression than zstd is refused" {
+    run -64 snapstack --core "$CORES/x86_64.version-1.core.zst" --save saved.gz
+    contains "$output" .zst
+    [[ ! -e saved.gz ]]
+}
+
+@test "a snapshot lists every module with its build ID, also one that is on no stack and gone" {
+    build chain.c
+    OUT=library.so build shared_object.c -shared -fPIC
+    park env LD_PRELOAD="$PWD/library.so" ./chain
+    places() { snapstack --format eu-stack -l "$@" | grep -oE '^0x[^ ]+|^  \[.*| library.so$'; }
+    places "$PID" >live
+    grep -q library.so live
+    snapstack --save saved "$PID"
+    rm library.so
+    places --core saved | diff live -
+}
+
+@test "memory that is unmapped during a save is known to be missing from the file" {
+    build shrinking.c
+    park ./shrinking
+    read -r _ kept gone < <(grep '^blocks' "$OUTPUT")
+    # The pipe holds the writer back before it has come to that memory.
+    {
+        result=0
+        snapstack --save - --filter default "$PID" || result=$?
+        echo "$result" >result
+    } | {
+        dd bs=1 count=1 status=none
+        kill -USR1 "$PID"
+        eventually grep -q '^unmapped' "$OUTPUT"
+        cat
+    } >saved
+    [[ $(<result) == 1 ]]
+    zstd -q saved
+    for file in saved saved.zst; do
+        run -1 snapstack --core "$file"
+        contains "$output" "1.0 MiB of memory between $gone and"
+        report --core "$file" --address "$gone"
+        holds '.address.dumped == false'
+        report --core "$file" --address "$kept"
+        holds .address.dumped
+    done
+}

@@ -20,8 +20,17 @@ static void tell_summary(const struct snapstack *handle, const struct snapshot *
                      units_bytes(summary->absent_bytes).text);
     if (summary->lost_bytes)
         message_send(&handle->messenger, SNAPSTACK_MESSAGE_NOTE,
-                     "%s of memory could no longer be read when its turn came, and is zeros in the file",
+                     "%s of memory could no longer be read when its turn came; a debugger shows zeros there",
                      units_bytes(summary->lost_bytes).text);
+    if (summary->has_process_changed)
+        message_send(&handle->messenger, SNAPSTACK_MESSAGE_NOTE,
+                     "process %d exited or ran another program meanwhile: trust only the stacks in the file",
+                     snapshot->pid);
+}
+
+static bool has_process_changed(struct snapshot *snapshot)
+{
+    return snapshot->origin == SNAPSHOT_LIVE && live_check(snapshot) != LIVE_SAME_PROGRAM;
 }
 
 struct snapstack_error *snapstack_save(struct snapstack *handle, const char *path)
@@ -34,18 +43,13 @@ struct snapstack_error *snapstack_save(struct snapstack *handle, const char *pat
     struct snapshot *snapshot = handle->targets.items[0]->snapshot;
     const struct core_save_options options = {
         .find_touched = pagemap_find_touched,
+        .has_process_changed = handle->options.filter ? has_process_changed : NULL,
         .filter = handle->options.filter ? &handle->filter : NULL,
         .messenger = &handle->messenger,
     };
     struct core_save_summary summary;
     TRY(core_save(snapshot, path, &options, &summary));
     tell_summary(handle, snapshot, path, &summary);
-    const bool has_changed =
-        options.filter && snapshot->origin == SNAPSHOT_LIVE && live_check(snapshot) != LIVE_SAME_PROGRAM;
-    if (has_changed)
-        message_send(&handle->messenger, SNAPSTACK_MESSAGE_NOTE,
-                     "process %d exited or ran another program meanwhile: trust only the stacks in the file",
-                     snapshot->pid);
-    snapshot->is_partial |= has_changed || summary.lost_bytes;
+    snapshot->is_partial |= summary.has_process_changed || summary.lost_bytes;
     return NULL;
 }

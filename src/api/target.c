@@ -123,9 +123,9 @@ static struct snapstack_error *find_stacks(struct snapstack *handle, struct targ
     if (!is_saved) {
         TRY(walk_ahead(handle, target));
         TRY(target_walk(target));
-        if (handle->options.all_modules)
-            module_find_all(target->modules);
     }
+    if (handle->options.all_modules)
+        module_find_all(target->modules);
     if (handle->options.unwinder != SNAPSTACK_UNWINDER_BUILTIN) {
         TRY(symbolizer_resolve(handle->symbolizer));
         TRY(target_second_opinion(handle, target));

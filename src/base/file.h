@@ -5,10 +5,19 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "base/cursor.h"
+
+/* Since the epoch. */
+static inline uint64_t file_modified_ns(const struct stat *status)
+{
+    return status->st_mtim.tv_sec < 0
+               ? 0
+               : (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
+}
 
 /* Opens a regular file for reading, or returns -1. Anything else is refused with ENXIO without being
  * opened, since opening a FIFO can hang and opening a device can act on it. dir_fd is as for openat. */

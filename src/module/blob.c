@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/number.h"
 
@@ -16,8 +15,7 @@ static size_t read_descriptor(const struct blob *blob, void *buffer, size_t size
 
 static uint64_t stamp_of(const struct stat *status)
 {
-    return (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec +
-           (uint64_t)status->st_size;
+    return file_modified_ns(status) + (uint64_t)status->st_size;
 }
 
 static uint64_t stamp_descriptor(const struct blob *blob)
@@ -44,6 +42,7 @@ struct blob blob_from_fd(int fd)
         .stamp = stamp_of(&status),
         .size = (uint64_t)status.st_size,
         .inode = status.st_ino,
+        .modified_ns = file_modified_ns(&status),
         .fd = TAKE_FD(owned),
     };
 }

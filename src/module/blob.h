@@ -11,7 +11,8 @@ struct blob {
     uint64_t (*take_stamp)(const struct blob *blob); /* NULL for bytes that cannot change */
     uint64_t stamp;
     uint64_t size;
-    uint64_t inode; /* 0 for what is not on disk */
+    uint64_t inode; /* 0 for what is not on disk, like modified_ns */
+    uint64_t modified_ns;
     int fd;
     void *data;
 };

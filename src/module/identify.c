@@ -28,8 +28,19 @@ static bool has_same_header(const struct evidence *evidence, const struct elf_fi
            memcmp(bytes, evidence->header.bytes, size) == 0;
 }
 
+/* Two builds can have the same first page, unless it holds an ID, as Go's does. Then only a file's age speaks
+ * for it, and a copy that the user offers has lost that. */
+static enum module_state judge_by_age(const struct snapshot *snapshot, const struct elf_file *file,
+                                      enum search_root root)
+{
+    if (file->is_go || file->blob.modified_ns <= snapshot->time_ns)
+        return MODULE_VERIFIED;
+    return root == SEARCH_TARGET && snapshot->time_ns ? MODULE_MISSING : MODULE_UNVERIFIED;
+}
+
 /* MODULE_MISSING if it is another file. */
-static enum module_state judge(const struct evidence *evidence, const struct elf_file *file, bool is_given)
+static enum module_state judge(const struct evidence *evidence, const struct elf_file *file,
+                               enum search_root root)
 {
     const struct mapping *mapping = evidence->mapped->mapping;
     const char *build_id = evidence->image->info.build_id;
@@ -44,10 +55,10 @@ static enum module_state judge(const struct evidence *evidence, const struct elf
     if (mapping->inode && mapping->inode == file->blob.inode && !(mapping->flags & MAPPING_DELETED))
         return MODULE_VERIFIED;
     /* What is now at the path of a deleted file is another, however alike they begin. */
-    if ((mapping->flags & MAPPING_DELETED) && !is_given)
+    if ((mapping->flags & MAPPING_DELETED) && root != SEARCH_HOST)
         return MODULE_MISSING;
     if (evidence->header.size)
-        return mapping->inode ? MODULE_UNVERIFIED : MODULE_VERIFIED;
+        return mapping->inode ? MODULE_UNVERIFIED : judge_by_age(evidence->snapshot, file, root);
     return placement_fits(evidence->snapshot, file, evidence->mapped) ? MODULE_UNVERIFIED : MODULE_MISSING;
 }
 
@@ -70,7 +81,7 @@ static bool try_path(struct evidence *evidence, enum search_root root, const cha
             evidence->open_errno = errno;
         return false;
     }
-    const enum module_state state = judge(evidence, file, root == SEARCH_HOST);
+    const enum module_state state = judge(evidence, file, root);
     if (state != MODULE_MISSING)
         take_file(evidence->image, TAKE(file), state, path, root == SEARCH_HOST);
     else if (!evidence->refused_path)
@@ -128,7 +139,7 @@ static bool try_build_id(struct evidence *evidence)
 static const char *why_missing(const struct evidence *evidence)
 {
     if (evidence->refused_path)
-        return "is now another build";
+        return evidence->image->info.build_id ? "is now another build" : "has been rebuilt or replaced";
     if (evidence->open_errno == ENXIO || evidence->open_errno == ENOEXEC)
         return "is no longer an ELF file";
     if (evidence->open_errno)
@@ -238,7 +249,7 @@ struct image *identify_image(struct image_cache *cache, struct snapshot *snapsho
             .state = MODULE_MISSING,
         };
         struct elf_file *vdso = strcmp(mapping->name, "[vdso]") == 0
-                                    ? memory_file_copy(snapshot, mapping->start, mapping_size(mapping))
+                                    ? memory_file_copy_vdso(snapshot, mapping, evidence.header)
                                     : NULL;
         if (vdso)
             take_file(image, vdso, MODULE_IN_MEMORY, NULL, false);

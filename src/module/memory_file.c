@@ -1,5 +1,7 @@
 #include "module/memory_file.h"
 
+#include "base/vdso.h"
+
 #define MOST_COPIED_BYTES (256 * MIB)
 
 struct loaded_file {
@@ -12,6 +14,18 @@ struct elf_file *memory_file_copy(struct snapshot *snapshot, uint64_t addr, uint
     void *bytes = size && size <= MOST_COPIED_BYTES ? malloc(size) : NULL;
     return bytes ? elf_file_open(blob_from_bytes(bytes, snapshot_read_fresh(snapshot, addr, bytes, size)))
                  : NULL;
+}
+
+struct elf_file *memory_file_copy_vdso(struct snapshot *snapshot, const struct mapping *mapping,
+                                       struct cursor page)
+{
+    const uint64_t size = mapping_size(mapping);
+    CLEANUP(freep)
+    void *ours =
+        snapshot->origin == SNAPSHOT_LIVE && page.size && size <= MOST_COPIED_BYTES ? malloc(size) : NULL;
+    if (ours && vdso_read_own(0, ours, size) && memcmp(ours, page.bytes, MIN(page.size, size)) == 0)
+        return elf_file_open(blob_from_bytes(TAKE(ours), size));
+    return memory_file_copy(snapshot, mapping->start, size);
 }
 
 struct elf_file *memory_file_open_headers(struct cursor page)

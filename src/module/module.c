@@ -75,6 +75,15 @@ static const struct module *add_module(struct module_map *map, struct image *ima
     return &entry->module;
 }
 
+static bool came_with_snapshot(const struct snapshot *snapshot, const struct module *module)
+{
+    if (snapshot->origin == SNAPSHOT_SAVED)
+        VECTOR_FOR_EACH (span, &snapshot->modules)
+            if (span->start == module->span.start)
+                return true;
+    return false;
+}
+
 static const struct module *hand_out(struct module_map *map, const struct module *module)
 {
     struct map_entry *entry = (struct map_entry *)module;
@@ -82,7 +91,8 @@ static const struct module *hand_out(struct module_map *map, const struct module
         return NULL;
     module->image->snapshot = map->snapshot;
     if (!TAKE_AND_SET(entry->is_listed, true)) {
-        (void)VECTOR_PUSH(&map->snapshot->modules, module->span);
+        if (!came_with_snapshot(map->snapshot, module))
+            (void)VECTOR_PUSH(&map->snapshot->modules, module->span);
         if (module->image->note)
             snapshot_note(map->snapshot, "%s", module->image->note);
     }
@@ -255,10 +265,14 @@ const struct module *module_find(struct module_map *map, uint64_t addr)
 void module_find_all(struct module_map *map)
 {
     follow_layout(map);
+    const size_t note_count = map->snapshot->notes.count;
     VECTOR_FOR_EACH (mapping, &map->snapshot->mappings)
         if (placement_may_start_module(mapping))
             module_find(map, mapping->start);
     module_find(map, snapshot_auxv(map->snapshot, AT_ENTRY));
+    /* The frames of a saved snapshot lack nothing for want of a file. */
+    if (map->snapshot->origin == SNAPSHOT_SAVED)
+        map->snapshot->notes.count = note_count;
 }
 
 size_t module_read(struct module_map *map, uint64_t addr, void *buffer, size_t size)

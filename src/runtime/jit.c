@@ -118,21 +118,16 @@ static void open_source(struct jit_index *index, struct source *source, const st
     source->file.fd = fd;
 }
 
-static uint64_t modified_ns(const struct stat *status)
-{
-    return (uint64_t)MAX(status->st_mtim.tv_sec, 0) * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
-}
-
 /* A phrase that follows the file's name, or NULL if it is to be believed. */
 static const char *find_objection(const struct snapshot *snapshot, const struct stat *status)
 {
     /* Root's are taken, since a server may open its map and then give up root. */
     if (status->st_uid != snapshot->uid && status->st_uid != 0)
         return "belongs to another user than the process";
-    if (modified_ns(status) + CLOCK_SLACK_NS < snapshot->start_time_ns)
+    if (file_modified_ns(status) + CLOCK_SLACK_NS < snapshot->start_time_ns)
         return "is stale: it was last written before the process started";
     if (snapshot->origin != SNAPSHOT_LIVE && snapshot->time_ns &&
-        modified_ns(status) > snapshot->time_ns + CORE_SLACK_NS)
+        file_modified_ns(status) > snapshot->time_ns + CORE_SLACK_NS)
         return "was written after the core, and may describe other code";
     if ((uint64_t)status->st_size > MOST_FILE_BYTES)
         return "is larger than the limit of 4 GiB";
@@ -171,7 +166,8 @@ static bool update_source(struct jit_index *index, struct source *source)
 {
     struct stat status;
     if (source->file.fd < 0 || fstat(source->file.fd, &status) != 0 ||
-        (modified_ns(&status) == source->modified_ns && (uint64_t)status.st_size == source->file.size_bytes))
+        (file_modified_ns(&status) == source->modified_ns &&
+         (uint64_t)status.st_size == source->file.size_bytes))
         return false;
     const char *objection = find_objection(index->snapshot, &status);
     if (!objection)
@@ -181,7 +177,7 @@ static bool update_source(struct jit_index *index, struct source *source)
     else if (source->file.fault)
         snapshot_note(index->snapshot, "%s %s.", source->path, source->file.fault);
     source->is_believed = !objection;
-    source->modified_ns = modified_ns(&status);
+    source->modified_ns = file_modified_ns(&status);
     source->file.size_bytes = (uint64_t)status.st_size;
     return true;
 }

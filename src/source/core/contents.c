@@ -1,18 +1,20 @@
 #include "source/core/contents.h"
 
-#include <sys/auxv.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
+#include "base/vdso.h"
 #include "source/core/file.h"
 
 /* A shorter run of zeros is not worth a segment: it is a hole in the file, or compresses to nothing. */
 #define LONG_GAP_BYTES (4 * MIB)
 #define SURVEY_PAGES 16384
+/* Keeps our memory flat. Beyond it, pages that go away pass for untouched ones. */
+#define MOST_TOUCHED_RUNS 1000000
 
 void contents_free(struct contents *contents)
 {
     closep(&contents->file_fd);
+    vector_free(&contents->touched);
 }
 
 static bool extend(range_vector *ranges, struct range range, uint64_t gap_bytes)
@@ -83,7 +85,7 @@ static void turn_to(struct contents *contents, const struct mapping *mapping)
 {
     if (mapping == contents->mapping)
         return;
-    contents_free(contents);
+    closep(&contents->file_fd);
     contents->mapping = mapping;
     contents->file_fd = -1;
     contents->has_tried_file = false;
@@ -165,6 +167,9 @@ static bool survey_mapping(struct contents *contents, struct range range, struct
             is_ok = add_from_file(survey, run, contents->file_fd, file_offset(contents, run.start));
         else
             contents->absent_bytes += run.end - run.start;
+        if (is_ok && is_touched && !has_file(contents->mapping) &&
+            contents->touched.count < MOST_TOUCHED_RUNS)
+            is_ok = extend(&contents->touched, run, 0);
         if (!is_ok)
             return false;
     }
@@ -194,8 +199,22 @@ static void read_memory(struct contents *contents, uint64_t addr, uint8_t *buffe
         done += snapshot_read_fresh(contents->snapshot, addr + done, buffer + done, size - done);
         const size_t lost = MIN(size - done, page_bytes - (addr + done) % page_bytes);
         memset(buffer + done, 0, lost);
-        contents->lost_bytes += lost;
+        if (lost)
+            losses_add(&contents->losses, (struct range){addr + done, addr + done + lost});
         done += lost;
+    }
+}
+
+/* The kernel says the same of a page that was never touched and of one that has been unmapped. */
+static void notice_departures(struct contents *contents, struct range untouched)
+{
+    for (; contents->next_touched < contents->touched.count; contents->next_touched++) {
+        const struct range touched = contents->touched.items[contents->next_touched];
+        const struct range gone = {MAX(touched.start, untouched.start), MIN(touched.end, untouched.end)};
+        if (gone.start < gone.end)
+            losses_add(&contents->losses, gone);
+        if (touched.end > untouched.end)
+            break;
     }
 }
 
@@ -203,13 +222,8 @@ static void read_memory(struct contents *contents, uint64_t addr, uint8_t *buffe
 static bool read_untouched(struct contents *contents, uint64_t addr, uint8_t *buffer, size_t size)
 {
     const struct mapping *mapping = contents->mapping;
-    if (is_vdso(mapping)) {
-        /* All processes of one architecture have the same one. */
-        const uintptr_t own_addr = getauxval(AT_SYSINFO_EHDR) + (addr - mapping->start);
-        const struct iovec to = {buffer, size}, from = {(void *)own_addr, size};
-        return contents->snapshot->arch == arch_host() &&
-               process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)size;
-    }
+    if (is_vdso(mapping))
+        return contents->snapshot->arch == arch_host() && vdso_read_own(addr - mapping->start, buffer, size);
     if (has_file(mapping) && file_of(contents) < 0)
         return false;
     const size_t got =
@@ -232,5 +246,7 @@ void contents_read(struct contents *contents, uint64_t addr, uint8_t *buffer, si
         uint8_t *bytes = buffer + (run.start - addr);
         if (is_touched || !read_untouched(contents, run.start, bytes, run.end - run.start))
             read_memory(contents, run.start, bytes, run.end - run.start);
+        else
+            notice_departures(contents, run);
     }
 }

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "source/core/file.h"
+#include "source/core/losses.h"
 #include "source/core/saved.h"
 #include "source/core/startup.h"
 
@@ -32,11 +33,12 @@ static void note_truncation(struct core *core)
     if (core->input.size >= core->expected_bytes)
         return;
     core->snapshot->is_partial = true;
-    snapshot_note(core->snapshot,
-                  "The core is truncated: the last %s of its %s are missing. Check the core size limit "
-                  "(ulimit -c, or coredump.conf) and free disk space.",
+    const char *advice = core->is_saved
+                             ? "Get a whole copy of the snapshot."
+                             : "Check the core size limit (ulimit -c, or coredump.conf) and free disk space.";
+    snapshot_note(core->snapshot, "The core is truncated: the last %s of its %s are missing. %s",
                   units_bytes(core->expected_bytes - core->input.size).text,
-                  units_bytes(core->expected_bytes).text);
+                  units_bytes(core->expected_bytes).text, advice);
 }
 
 static struct snapstack_error *refuse_threadless(const struct core *core)
@@ -115,6 +117,8 @@ static struct snapstack_error *read_core(struct core *core)
     if (core->input.stream)
         TRY(read_through(core));
     TRY(core->result.count ? adopt_result(core) : describe_process(core));
+    if (!losses_apply(core))
+        return error_no_memory();
     core_count_dumped(core);
     note_truncation(core);
     vector_free(&core->files);

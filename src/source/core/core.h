@@ -19,6 +19,7 @@ typedef bool touched_finder(struct snapshot *snapshot, uint64_t addr, size_t cou
 
 struct core_save_options {
     touched_finder *find_touched;
+    bool (*has_process_changed)(struct snapshot *snapshot); /* asked at the end; may be NULL */
     const uint32_t *filter; /* the coredump_filter bits of what to add to the stacks; or NULL */
     const struct messenger *messenger;
 };
@@ -26,7 +27,8 @@ struct core_save_options {
 struct core_save_summary {
     uint64_t stored_bytes;
     uint64_t absent_bytes; /* that the filter selects, and that could not be had without faulting them in */
-    uint64_t lost_bytes;   /* that went away while we saved, and are zeros in the file */
+    uint64_t lost_bytes;   /* that went away while we saved, and are zeros to a debugger */
+    bool has_process_changed;
 };
 
 /* Saves a snapshot of any origin, whose stacks have been walked and named, and which still has its reader.

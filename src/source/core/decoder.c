@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#define MOST_PADDING_BYTES MIB
+
 /* 0 at the end, and after a failure, which sets the state. */
 static size_t read_some(struct decoder *decoder, void *buffer, size_t size)
 {
@@ -65,12 +67,26 @@ static void copy_some(struct decoder *decoder, struct codec_output *output)
         decoder->state = DECODER_ENDED;
 }
 
+/* xz allows zeros between frames, and tools that write whole blocks add them. */
+static void skip_padding(struct decoder *decoder)
+{
+    for (size_t count = 0; count < MOST_PADDING_BYTES; count++) {
+        fill(decoder, CODEC_MAGIC_BYTES);
+        if (!cursor_left(&decoder->pending) || *cursor_here(&decoder->pending))
+            return;
+        cursor_u8(&decoder->pending);
+    }
+}
+
 static void decode_some(struct decoder *decoder, struct codec_output *output)
 {
-    fill(decoder, decoder->is_between_frames ? CODEC_MAGIC_BYTES : 1);
+    if (decoder->is_between_frames)
+        skip_padding(decoder);
+    else
+        fill(decoder, 1);
     if (decoder->state != DECODER_READING)
         return;
-    /* Padding after the last frame casts no doubt on what came before. */
+    /* Whatever follows the last frame casts no doubt on it. */
     if (decoder->is_between_frames && !codec_find(decoder->pending)) {
         decoder->state = DECODER_ENDED;
         return;

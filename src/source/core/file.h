@@ -28,7 +28,8 @@ struct core {
     segment_vector loads;         /* by address, with no overlap */
     segment_vector note_segments; /* by offset */
     uint64_t expected_bytes;      /* the size of the whole file, by its headers */
-    bool is_saved; /* we wrote it, so what a segment has beyond its bytes in the file is zeros */
+    bool is_saved;          /* we wrote it, so what a segment has beyond its bytes in the file is zeros */
+    uint64_t losses_offset; /* of a saved file's last segment; 0 without one */
 
     /* What the notes held, until the snapshot is made. */
     mapping_vector files; /* from NT_FILE */

@@ -1,6 +1,8 @@
 /* The ELF header and program headers of a core. */
 #include "base/units.h"
+#include "source/core/codec.h"
 #include "source/core/file.h"
+#include "source/core/losses.h"
 
 /* No file is so large, and sums of two such numbers cannot overflow. */
 #define MOST_FILE_BYTES (UINT64_C(1) << 60)
@@ -27,34 +29,57 @@ static const char *machine_name(const struct elf_header *header)
     return "an unknown architecture";
 }
 
-static struct snapstack_error *refuse_other_file(const char *name, struct cursor start)
+/* A phrase that follows the file's name, or NULL. */
+static const char *name_other_format(struct cursor start)
 {
-    if (!cursor_left(&start))
+    static const struct {
+        size_t offset;
+        const char *magic;
+        const char *phrase;
+    } formats[] = {
+        {0, ELFMAG, "has a truncated or damaged ELF header: get a new copy"},
+        {0, "ProblemType:", "is an apport report, not a core: take the CoreDump out with apport-unpack"},
+        {0, "BZh", "is compressed with bzip2: pipe bzcat's output to --core -"},
+        {0, "\x02\x21\x4c\x18", "is compressed in lz4's legacy format: pipe lz4cat's output to --core -"},
+        {0, "PK\3\4", "is a zip archive, not a core: pipe the output of `unzip -p` to --core -"},
+        {257, "ustar", "is a tar archive, not a core: pipe the output of `tar -xOf` to --core -"},
+        {0, "MDMP", "is a minidump, not a core: convert it with minidump-2-core"},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(formats); i++) {
+        struct cursor place = cursor_at(&start, formats[i].offset);
+        if (cursor_accept(&place, formats[i].magic))
+            return formats[i].phrase;
+    }
+    if (!start.size)
+        return "is empty: check the core size limit (ulimit -c) and disk space";
+    return codec_find(start) ? "is compressed twice: unpack it once first" : NULL;
+}
+
+static struct snapstack_error *refuse_other_file(struct input *input)
+{
+    uint8_t bytes[4 * KIB];
+    const size_t size = input_read(input, 0, bytes, sizeof bytes);
+    const char *phrase = name_other_format(cursor_over(bytes, size));
+    if (phrase)
+        return error_new(SNAPSTACK_ERR_FORMAT, "%s %s", input->name, phrase);
+    const uint8_t *elf = memmem(bytes, size, ELFMAG, SELFMAG);
+    if (elf)
         return error_new(SNAPSTACK_ERR_FORMAT,
-                         "%s is empty: check the core size limit (ulimit -c) and disk space", name);
-    if (cursor_accept(&start, ELFMAG))
-        return error_new(SNAPSTACK_ERR_FORMAT, "%s has a truncated or damaged ELF header: get a new copy",
-                         name);
-    if (cursor_accept(&start, "ProblemType:"))
-        return error_new(SNAPSTACK_ERR_FORMAT,
-                         "%s is an apport report, not a core: take the CoreDump out with apport-unpack",
-                         name);
-    if (cursor_accept(&start, "BZh"))
-        return error_new(SNAPSTACK_ERR_FORMAT, "%s is compressed with bzip2: pipe bzcat's output to --core -",
-                         name);
+                         "%s has other data, such as a login message, before its ELF header: drop that with "
+                         "`tail -c +%td`",
+                         input->name, elf - bytes + 1);
     return error_new(SNAPSTACK_ERR_FORMAT,
                      "%s is not a core: give an ELF core or a saved snapshot, plain or compressed with zstd, "
                      "lz4, xz or gzip",
-                     name);
+                     input->name);
 }
 
 static struct snapstack_error *read_elf_header(struct core *core, struct elf_header *header)
 {
     const char *name = core->input.name;
     uint8_t bytes[sizeof(Elf64_Ehdr)];
-    const struct cursor start = cursor_over(bytes, input_read(&core->input, 0, bytes, sizeof bytes));
-    if (!elf_read_header(start, header))
-        return refuse_other_file(name, start);
+    if (!elf_read_header(cursor_over(bytes, input_read(&core->input, 0, bytes, sizeof bytes)), header))
+        return refuse_other_file(&core->input);
     if (header->type != ET_CORE)
         return error_new(
             SNAPSTACK_ERR_FORMAT,
@@ -78,6 +103,8 @@ static bool add_segment(struct core *core, struct program_header segment)
     }
     if (segment.file_bytes)
         core->expected_bytes = MAX(core->expected_bytes, segment.offset + segment.file_bytes);
+    if (segment.type == LOSSES_SEGMENT_TYPE)
+        core->losses_offset = segment.offset;
     if (segment.type == PT_NOTE)
         return VECTOR_PUSH(&core->note_segments, segment);
     segment.file_bytes = MIN(segment.file_bytes, segment.memory_bytes);

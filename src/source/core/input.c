@@ -33,8 +33,7 @@ static void read_origin(int fd, const struct stat *status, struct snapshot *snap
     struct cursor text = read_attribute(fd, "user.coredump.timestamp", buffer, sizeof buffer);
     snapshot->time_ns = cursor_decimal(&text) * NS_PER_US;
     if (!snapshot->time_ns)
-        snapshot->time_ns =
-            (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
+        snapshot->time_ns = file_modified_ns(status);
     text = read_attribute(fd, "user.coredump.hostname", buffer, sizeof buffer);
     if (text.size)
         snapshot->host = cursor_copy(&text, &snapshot->arena);

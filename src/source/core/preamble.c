@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "base/units.h"
+#include "source/core/losses.h"
 #include "source/core/saved.h"
 
 /* From this size on a segment starts on a page of the file, so that its zeros can be holes. */
@@ -211,9 +212,9 @@ static void put_section(struct packer *out, const struct layout *layout)
 }
 
 static struct snapstack_error *put_all(const struct arch *arch, const struct packer *notes,
-                                       segment_vector *loads, struct packer *out)
+                                       segment_vector *loads, bool has_losses, struct packer *out)
 {
-    const struct layout layout = lay_out(arch->word_bytes, loads->count + 1);
+    const struct layout layout = lay_out(arch->word_bytes, 1 + loads->count + has_losses);
     const struct program_header note_segment = {
         .type = PT_NOTE,
         .offset = layout.section_offset + layout.section_bytes,
@@ -228,10 +229,14 @@ static struct snapstack_error *put_all(const struct arch *arch, const struct pac
         offset = load->offset + load->file_bytes;
         put_segment(out, arch->word_bytes, load);
     }
+    const struct program_header losses = {
+        .type = LOSSES_SEGMENT_TYPE, .offset = offset, .file_bytes = LOSSES_BYTES};
+    if (has_losses)
+        put_segment(out, arch->word_bytes, &losses);
     if (layout.section_bytes)
         put_section(out, &layout);
     packer_bytes(out, notes->bytes.items, notes->bytes.count);
-    if (loads->count >= SNAPSHOT_MAX_MAPPINGS || (arch->word_bytes == 4 && offset > UINT32_MAX))
+    if (layout.segment_count > SNAPSHOT_MAX_MAPPINGS || (arch->word_bytes == 4 && offset > UINT32_MAX))
         return error_new(SNAPSTACK_ERR_LIMIT,
                          "that is more memory, or in more pieces, than a core can hold: narrow --filter");
     return out->has_failed || notes->has_failed ? error_no_memory() : NULL;
@@ -242,7 +247,7 @@ struct snapstack_error *preamble_pack(const struct snapshot *snapshot, segment_v
 {
     CLEANUP(packer_free) struct packer notes = {0};
     TRY(put_notes(snapshot, &notes));
-    return put_all(snapshot->arch, &notes, loads, ret);
+    return put_all(snapshot->arch, &notes, loads, true, ret);
 }
 
 struct snapstack_error *preamble_pack_registers(const struct snapshot *snapshot, struct packer *ret)
@@ -250,5 +255,5 @@ struct snapstack_error *preamble_pack_registers(const struct snapshot *snapshot,
     CLEANUP(packer_free) struct packer notes = {0};
     VECTOR_FOR_EACH (thread, &snapshot->threads)
         put_thread(snapshot, *thread, &notes);
-    return put_all(snapshot->arch, &notes, &(segment_vector){0}, ret);
+    return put_all(snapshot->arch, &notes, &(segment_vector){0}, false, ret);
 }

@@ -94,8 +94,21 @@ static bool start_compressor(struct sink *sink)
            !ZSTD_isError(ZSTD_CCtx_setParameter(sink->compressor, ZSTD_c_checksumFlag, 1));
 }
 
+static bool has_ending(const char *path, const char *ending)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcmp(dot, ending) == 0;
+}
+
 struct snapstack_error *sink_open(const char *path, struct sink **ret)
 {
+    if (has_ending(path, ".gz") || has_ending(path, ".xz") || has_ending(path, ".lz4") ||
+        has_ending(path, ".bz2"))
+        return error_new(
+            SNAPSTACK_ERR_USAGE,
+            "cannot save to %s: only zstd is written, so end the name in .zst, or pipe --save - to "
+            "another compressor",
+            path);
     CLEANUP(sink_freep) struct sink *sink = calloc(1, sizeof *sink);
     if (!sink)
         return error_no_memory();
@@ -113,8 +126,7 @@ struct snapstack_error *sink_open(const char *path, struct sink **ret)
     struct rlimit file_size;
     sink->most_bytes =
         *sink->path && getrlimit(RLIMIT_FSIZE, &file_size) == 0 ? file_size.rlim_cur : UINT64_MAX;
-    const char *ending = strrchr(path, '.');
-    if (ending && strcmp(ending, ".zst") == 0 && !start_compressor(sink))
+    if (has_ending(path, ".zst") && !start_compressor(sink))
         return error_no_memory();
     *ret = TAKE(sink);
     return NULL;

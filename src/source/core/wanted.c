@@ -1,5 +1,6 @@
 /* Foresees which parts of a streamed core a report will read, so that one pass is enough. */
 #include "source/core/file.h"
+#include "source/core/losses.h"
 
 /* Of a stack whose top we cannot tell, such as a fiber's in the heap. */
 #define LOOSE_STACK_BYTES (256 * KIB)
@@ -100,5 +101,6 @@ bool core_foresee(const struct core *core, range_vector *offsets)
             want(&forecast, load->start, 0, load->file_bytes);
         }
     }
-    return !forecast.has_failed;
+    return !forecast.has_failed &&
+           VECTOR_PUSH(offsets, (struct range){core->losses_offset, core->losses_offset + LOSSES_BYTES});
 }

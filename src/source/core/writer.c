@@ -75,16 +75,29 @@ static struct snapstack_error *write_loads(struct writer *writer, const char *pa
     return NULL;
 }
 
-static struct snapstack_error *write_file(struct writer *writer, const char *path, const uint32_t *filter)
+static struct snapstack_error *write_losses(struct writer *writer, const struct core_save_options *options)
+{
+    struct contents *contents = &writer->contents;
+    contents->losses.has_process_changed =
+        options->has_process_changed && options->has_process_changed(contents->snapshot);
+    CLEANUP(packer_free) struct packer segment = {0};
+    losses_pack(&contents->losses, &segment);
+    return segment.has_failed ? error_no_memory()
+                              : sink_write(writer->sink, segment.bytes.items, segment.bytes.count);
+}
+
+static struct snapstack_error *write_file(struct writer *writer, const char *path,
+                                          const struct core_save_options *options)
 {
     TRY(sink_open(path, &writer->sink));
-    if (!writer->block || !plan_make(&writer->plan, &writer->contents, filter))
+    if (!writer->block || !plan_make(&writer->plan, &writer->contents, options->filter))
         return error_no_memory();
     CLEANUP(packer_free) struct packer preamble = {0};
     TRY(preamble_pack(writer->contents.snapshot, &writer->plan.loads, &preamble));
     TRY(sink_write(writer->sink, preamble.bytes.items, preamble.bytes.count));
     writer->offset = preamble.bytes.count;
-    return write_loads(writer, path);
+    TRY(write_loads(writer, path));
+    return write_losses(writer, options);
 }
 
 static bool is_own_input(const struct snapshot *snapshot, const char *path)
@@ -106,11 +119,12 @@ struct snapstack_error *core_save(struct snapshot *snapshot, const char *path,
         .block = malloc(CONTENTS_BLOCK_BYTES),
         .progress = {.messenger = options->messenger},
     };
-    struct snapstack_error *error = write_file(&writer, path, options->filter);
+    struct snapstack_error *error = write_file(&writer, path, options);
     if (!error)
         error = sink_commit(writer.sink, &ret->stored_bytes);
     ret->absent_bytes = writer.contents.absent_bytes;
-    ret->lost_bytes = writer.contents.lost_bytes;
+    ret->lost_bytes = writer.contents.losses.lost_bytes;
+    ret->has_process_changed = writer.contents.losses.has_process_changed;
     progress_end(&writer.progress);
     sink_free(writer.sink);
     plan_free(&writer.plan);
