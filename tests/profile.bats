@@ -159,11 +159,20 @@ is_between_samples() {
     OUT=other.so build profiled_plugin.c -shared -fPIC -DINNER=other_inner
     local mode
     for mode in wall cpu; do
-        profile --mode "$mode" --rate 1000 -- profiled swap first.so other.so
+        profile --mode "$mode" --rate 1000 -- profiled swap first.so other.so 5000
         seen 'load_first;run_plugin;plugin_entry;first_inner;burn'
         seen 'load_second;run_plugin;plugin_entry;other_inner;burn'
         never_seen 'load_first.*other_inner|load_second.*first_inner'
     done
+}
+
+@test "libraries that take turns faster than a sample is taken are not mixed up" {
+    OUT=first.so build profiled_plugin.c -shared -fPIC -DINNER=first_inner
+    OUT=other.so build profiled_plugin.c -shared -fPIC -DINNER=other_inner
+    profile --rate 2000 -- profiled swap first.so other.so 300
+    seen 'load_first;run_plugin'
+    # The first samples come before the swapping has been noticed.
+    between 0 "$(samples 'load_first.*other_inner|load_second.*first_inner')" $((5 + $(samples .) / 100))
 }
 
 @test "a process is followed through execve" {

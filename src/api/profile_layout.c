@@ -18,6 +18,11 @@
 /* Libraries that are loaded for some work hardly come and go in less. */
 #define QUICK_SAMPLE_NS (2 * NS_PER_MS)
 
+/* Code that often goes during a sample will at times be back by its end. */
+#define CHURNING_SHARE 0.02
+#define FIRST_CHURN_SHARE 0.1 /* assumed until samples tell */
+#define CHURN_MEMORY_SAMPLES 16
+
 struct file_key {
     uint64_t start;
     uint64_t device;
@@ -49,15 +54,27 @@ bool layout_watch_is_restless(const struct layout_watch *watch)
     return watch->unloaded_ns && clock_now_ns() - watch->unloaded_ns < RESTLESS_NS;
 }
 
-bool layout_watch_was_slow(const struct layout_watch *watch)
+static bool is_churning(const struct layout_watch *watch)
+{
+    return watch->churn > CHURNING_SHARE && layout_watch_is_restless(watch);
+}
+
+/* Code that has just been mapped cannot run without a page fault. */
+static bool may_have_come_and_gone(const struct layout_watch *watch)
 {
     return watch->met_restless_file && layout_watch_is_restless(watch) &&
-           clock_now_ns() - watch->prepared_ns > QUICK_SAMPLE_NS;
+           live_read_totals(watch->target->snapshot->pid).page_faults != watch->page_faults;
+}
+
+bool layout_watch_was_slow(const struct layout_watch *watch)
+{
+    return clock_now_ns() - watch->prepared_ns > QUICK_SAMPLE_NS && may_have_come_and_gone(watch);
 }
 
 static void note_unloaded(struct layout_watch *watch, struct fingerprint *fingerprint)
 {
-    fingerprint->has_been_unloaded = true;
+    if (!TAKE_AND_SET(fingerprint->has_been_unloaded, true))
+        watch->churn = MAX(watch->churn, FIRST_CHURN_SHARE);
     watch->unloaded_ns = clock_now_ns();
 }
 
@@ -106,7 +123,8 @@ void layout_watch_prepare(struct layout_watch *watch)
     watch->met_restless_file = false;
     /* Code that was swapped out before a sample and back in just after it would pass the later check. */
     if (layout_watch_is_restless(watch)) {
-        if (can_afford_mappings(watch, watch->read_ns, DOUBTFUL_TIME_PARTS))
+        watch->page_faults = live_read_totals(watch->target->snapshot->pid).page_faults;
+        if (is_churning(watch) || can_afford_mappings(watch, watch->read_ns, DOUBTFUL_TIME_PARTS))
             read_mappings(watch);
         bool has_changed = false;
         TABLE_FOR_EACH (struct fingerprint, fingerprint, &watch->files)
@@ -198,7 +216,11 @@ static bool check_files(struct layout_watch *watch)
     /* The code may have come and gone again. */
     if (doubt == DOUBT_NO_CODE && !has_changed && !layout_watch_is_restless(watch))
         watch->unloaded_ns = clock_now_ns();
-    return watch->unloaded_ns == unloaded_before_ns && (!has_changed || doubt == DOUBT_NONE);
+    const bool has_lost_code = watch->unloaded_ns != unloaded_before_ns;
+    if (watch->met_restless_file)
+        watch->churn += (has_lost_code - watch->churn) / CHURN_MEMORY_SAMPLES;
+    return !has_lost_code && (!has_changed || doubt == DOUBT_NONE) &&
+           !(is_churning(watch) && may_have_come_and_gone(watch));
 }
 
 static struct snapstack_error *walk_moved(struct target *target)

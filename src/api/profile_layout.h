@@ -19,6 +19,8 @@ struct layout_watch {
     uint64_t cost_ns;       /* and how long that takes */
     uint64_t doubted_ns;    /* when they were last read because a walk looked wrong */
     uint64_t unloaded_ns;   /* when code that had been in a sample last went away, or 0 */
+    uint64_t page_faults;   /* of the process before the sample was taken, if code had lately gone by then */
+    double churn;           /* the recent share of samples in such code during which some went */
 };
 
 /* The target has just been opened. */

@@ -5,7 +5,6 @@
 
 #include "analysis/profile_cpu.h"
 #include "api/profile_layout.h"
-#include "base/clock.h"
 #include "base/file.h"
 #include "symbol/symbol.h"
 
@@ -89,22 +88,8 @@ bool sampled_process_has_exited(struct sampled_process *process)
 
 uint64_t sampled_process_cpu_time_ns(const struct sampled_process *process)
 {
-    enum { FIELDS_AFTER_NAME_BEFORE_TIMES = 12 };
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/stat", process->pid);
-    CLEANUP(vector_free) byte_vector buffer = {0};
-    struct cursor text = file_read_all(AT_FDCWD, path, &buffer);
-    const uint8_t *name_end = memrchr(text.bytes, ')', text.size);
-    if (!name_end)
-        return 0;
-    cursor_seek(&text, (size_t)(name_end - text.bytes));
-    for (int i = 0; i < FIELDS_AFTER_NAME_BEFORE_TIMES; i++)
-        cursor_until(&text, ' ');
-    /* In user code and in the kernel: first its own, then its children's. */
-    uint64_t ticks = 0;
-    for (int i = 0; i < (process->sampling->follow_children ? 4 : 2); i++)
-        ticks += cursor_decimal(&text);
-    return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    const struct live_totals totals = live_read_totals(process->pid);
+    return totals.cpu_time_ns + (process->sampling->follow_children ? totals.reaped_cpu_time_ns : 0);
 }
 
 static bool is_in_step(const sampled_threads *threads, const struct snapshot *snapshot)

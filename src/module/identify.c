@@ -120,6 +120,9 @@ static bool try_very_file(struct evidence *evidence)
     struct image *image = evidence->image;
     struct elf_file *file =
         elf_file_open(blob_from_fd(reader->ops->open_mapping(reader, evidence->mapped->mapping)));
+    /* A process that is swapping libraries may have had another in place when its header was read. */
+    if (file && file->build_id && image->info.build_id && strcmp(file->build_id, image->info.build_id) != 0)
+        elf_file_free(TAKE(file));
     if (file)
         take_file(image, file, MODULE_VERIFIED, image->info.path, false);
     return file;
@@ -218,7 +221,9 @@ static struct image *intern_image(struct image_cache *cache, const struct eviden
     /* A file that was overwritten in place keeps its inode, and may keep its first page. */
     while (image && image->file && blob_has_changed(&image->file->blob)) {
         struct blob *blob = &image->file->blob;
-        if (build_id && blob->inode == mapping->inode)
+        /* One whose symbols were asked for while another build was in its place would never get any. */
+        const bool has_missed_symbols = image->tried_symtab && image->symtab.entries.count == 0;
+        if (build_id && blob->inode == mapping->inode && !has_missed_symbols)
             blob_accept_change(blob);
         if (blob_has_changed(blob))
             image = image_cache_intern(cache, &image, sizeof image, is_new);

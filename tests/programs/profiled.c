@@ -206,15 +206,15 @@ static void run_plugin(const char *source, long cpu_us)
     dlclose(library);
 }
 
-FRAME void load_first(const char *path)
+FRAME void load_first(const char *path, long cpu_us)
 {
-    run_plugin(path, 5000);
+    run_plugin(path, cpu_us);
     NO_TAIL_CALL();
 }
 
-FRAME void load_second(const char *path)
+FRAME void load_second(const char *path, long cpu_us)
 {
-    run_plugin(path, 5000);
+    run_plugin(path, cpu_us);
     NO_TAIL_CALL();
 }
 
@@ -304,9 +304,10 @@ int main(int argc, char **argv)
         before_exec(150000);
         execv(argv[2], argv + 2);
     } else if (strcmp(mode, "swap") == 0) {
-        for (int i = 0; i < 60; i++) {
-            load_first(argv[2]);
-            load_second(argv[3]);
+        const long turn_us = strtol(argv[4], NULL, 10);
+        for (long spent_us = 0; spent_us < 300000; spent_us += turn_us) {
+            load_first(argv[2], turn_us);
+            load_second(argv[3], turn_us);
         }
     } else if (strcmp(mode, "jit") == 0) {
         uint8_t *place = new_code_page();

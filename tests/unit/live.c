@@ -7,7 +7,7 @@
 #include "source/live/task.h"
 #include "unit.h"
 
-#define STAT_TAIL " S 1 7 7 0 -1 4194368 90 0 0 0 30 4 0 0 20 0 1 0 555 8 9\n"
+#define STAT_TAIL " S 1 7 7 0 -1 4194368 90 1000 2 2000 30 4 5 6 20 0 1 0 555 8 9\n"
 
 TEST(a_position_gives_the_call_and_its_arguments)
 {
@@ -46,6 +46,7 @@ TEST(no_name_disturbs_the_fields_of_stat)
         assert_string_equal(stat.name, name);
         assert_true(stat.state == 'S' && stat.parent_pid == 1 && !stat.is_kernel_thread && !stat.is_exiting);
         assert_true(stat.user_ticks == 30 && stat.system_ticks == 4 && stat.start_ticks == 555);
+        assert_true(stat.page_faults == 92 && stat.reaped_ticks == 11);
     }
 }
 

@@ -69,16 +69,21 @@ size_t process_read_memory(const struct process *process, uint64_t addr, void *b
     return done;
 }
 
-/* Where the range has been mapped anew, or another program runs, a link leads to another file. */
+/* Where the range has been mapped anew, or another program runs, a link leads to another file. That can
+ * happen at any instant, so it is the open file whose name is checked. */
 static int open_link_to(const struct process *process, const char *link, const struct mapping *mapping)
 {
-    char path[PATH_MAX];
-    const ssize_t length = readlinkat(process->proc_fd, link, path, sizeof path);
+    CLEANUP(closep) int fd = file_open_regular(process->proc_fd, link);
+    if (fd < 0)
+        return -1;
+    char own_link[64], path[PATH_MAX];
+    snprintf(own_link, sizeof own_link, "/proc/thread-self/fd/%d", fd);
+    const ssize_t length = readlink(own_link, path, sizeof path);
     struct cursor name = cursor_over(path, (size_t)MAX(length, 0));
     const bool is_deleted = maps_drop_deleted_suffix(&name);
     if (!cursor_equals(&name, mapping->name) || (!is_deleted && (mapping->flags & MAPPING_DELETED)))
         return -1;
-    return file_open_regular(process->proc_fd, link);
+    return TAKE_FD(fd);
 }
 
 int process_open_mapping(const struct process *process, const struct mapping *mapping)

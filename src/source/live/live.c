@@ -1,9 +1,11 @@
 #include "source/live/live.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "source/live/blocked.h"
 #include "source/live/descriptor.h"
 #include "source/live/maps.h"
@@ -254,4 +256,16 @@ struct snapstack_error *live_refresh_mappings(struct snapshot *snapshot)
         return usage_read(capture->process.proc_fd, snapshot);
     }
     return maps_read(capture->process.proc_fd, &capture->mapping_names, snapshot);
+}
+
+struct live_totals live_read_totals(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    CLEANUP(vector_free) byte_vector buffer = {0};
+    struct task_stat stat;
+    if (!task_parse_stat(file_read_all(AT_FDCWD, path, &buffer), &stat))
+        return (struct live_totals){0};
+    return (struct live_totals){task_ticks_to_ns(stat.user_ticks + stat.system_ticks),
+                                task_ticks_to_ns(stat.reaped_ticks), stat.page_faults};
 }

@@ -37,5 +37,13 @@ struct snapstack_error *live_refresh(struct snapshot *snapshot, enum live_status
  * a why_not_taken. A period of 0 ends this. Call it before each refresh. */
 void live_sample_by_cpu_time(struct snapshot *snapshot, uint64_t period_ns);
 
+/* Over a process's life, with its threads that have ended. All 0 once it has been reaped. */
+struct live_totals {
+    uint64_t cpu_time_ns;
+    uint64_t reaped_cpu_time_ns; /* of the children that it has waited for */
+    uint64_t page_faults;
+};
+struct live_totals live_read_totals(pid_t pid);
+
 /* Reads the mappings again, and raises layout_version if those of code have changed. */
 struct snapstack_error *live_refresh_mappings(struct snapshot *snapshot);

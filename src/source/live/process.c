@@ -205,8 +205,8 @@ static struct snapstack_error *read_facts(struct process *process)
     snapshot->host = uname(&system) == 0 ? arena_strdup(&snapshot->arena, system.nodename) : NULL;
     snapshot->page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
     snapshot->time_ns = clock_read_ns(CLOCK_REALTIME);
-    snapshot->start_time_ns = snapshot->time_ns - clock_read_ns(CLOCK_BOOTTIME) +
-                              stat.start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    snapshot->start_time_ns =
+        snapshot->time_ns - clock_read_ns(CLOCK_BOOTTIME) + task_ticks_to_ns(stat.start_ticks);
     return snapshot->name ? NULL : error_no_memory();
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 /* From the kernel's include/linux/sched.h. */
@@ -135,12 +136,22 @@ bool task_parse_stat(struct cursor text, struct task_stat *ret)
     ret->is_kernel_thread = flags & PF_KTHREAD;
     ret->is_exiting = flags & PF_EXITING;
     ret->is_io_worker = flags & PF_IO_WORKER;
-    skip_fields(&text, 4);
+    for (int minor_then_major = 0; minor_then_major < 2; minor_then_major++) {
+        ret->page_faults += cursor_decimal(&text);
+        skip_fields(&text, 1);
+    }
     ret->user_ticks = cursor_decimal(&text);
     ret->system_ticks = cursor_decimal(&text);
-    skip_fields(&text, 6);
+    ret->reaped_ticks = cursor_decimal(&text);
+    ret->reaped_ticks += cursor_decimal(&text);
+    skip_fields(&text, 4);
     ret->start_ticks = cursor_decimal(&text);
     return cursor_ok(&text);
+}
+
+uint64_t task_ticks_to_ns(uint64_t ticks)
+{
+    return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 bool task_read_stat(struct task *task, struct task_stat *ret)

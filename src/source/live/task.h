@@ -40,10 +40,13 @@ struct task_stat {
     bool is_exiting;
     bool is_io_worker; /* of io_uring: it belongs to the process, but runs none of its code */
     pid_t parent_pid;
+    uint64_t page_faults;
     uint64_t user_ticks, system_ticks, start_ticks;
+    uint64_t reaped_ticks; /* of children, in user code and in the kernel */
 };
 bool task_read_stat(struct task *task, struct task_stat *ret);
 bool task_parse_stat(struct cursor text, struct task_stat *ret);
+uint64_t task_ticks_to_ns(uint64_t ticks);
 
 /* The last number on a line of status, such as "NSpid:". */
 bool task_read_status_number(struct task *task, const char *key, uint64_t *ret);
