@@ -29,6 +29,11 @@ walks() {
     walks strands_record 'strands_record < run < (thread)'
 }
 
+@test "the middle of a prologue is not taken for a function's beginning" {
+    walks unnamed '? < run < (thread)'
+    holds '.threads[1].frames[1].method == "analysis"'
+}
+
 @test "a thread inside sigreturn has the stack that it returns to" {
     walks sigreturn '(signal) < trap < run < (thread)'
 }

@@ -197,6 +197,13 @@ static bool overrule_table(struct walk *walk, const struct position *frame, stru
            step_fail(walk, end);
 }
 
+/* Part of the way through sigreturn, the kernel has put back the stack pointer and not yet the pc. */
+static bool leave_trampoline(struct walk *walk, const struct position *frame, struct position *caller)
+{
+    return step_by_rule(walk, frame->site->rule, frame, caller) &&
+           (caller->site->is_code || step_fail(walk, STACK_END_MOVED));
+}
+
 bool advance(struct walk *walk, struct position *frame, struct position *caller)
 {
     const struct site *site = frame->site;
@@ -210,6 +217,8 @@ bool advance(struct walk *walk, struct position *frame, struct position *caller)
     caller->method = site->method;
     if (site->switches_stacks)
         return go_leave_switch(walk, frame, caller);
+    if (site->method == FRAME_SIGNAL && !site->is_return_addr)
+        return leave_trampoline(walk, frame, caller);
     if ((step_by_rule(walk, site->rule, frame, caller) ||
          (walk->end == STACK_END_UNKNOWN_REGISTER && derive_and_step(walk, frame, caller))) &&
         (caller->site->call.kind > CALL_UNSURE || is_planted_rightly(walk, caller)))

@@ -6,6 +6,8 @@
 #define MOST_PROLOGUE_DISTANCE_BYTES 16384
 #define MOST_PROLOGUE_TRIES 16
 #define PROLOGUE_INSTRUCTIONS 12
+#define PROLOGUE_BYTES 48
+#define FUNCTION_ALIGNMENT_BYTES 16
 #define MOST_CFI_ROWS 32
 #define LOOSE_CFI_INSTRUCTIONS 16
 #define FIBER_END_INSTRUCTIONS 16
@@ -115,13 +117,16 @@ static bool begins_to_build_frame(struct code *code, uint64_t addr)
     return false;
 }
 
-/* Without a symbol: the nearest code before the site that could be its function's beginning. */
+/* Without a symbol: the nearest code before the goal that could be its function's beginning. Part of an
+ * instruction can look like the end of a function, so one that is not aligned yields to one just before it.
+ */
 static bool approach_from_prologue(struct code *code, struct goal goal, struct approach *ret)
 {
     const int alignment = code->arch->instruction_alignment;
     uint64_t last_tried = 0;
-    int tries = 0;
-    for (int distance = alignment; distance <= MOST_PROLOGUE_DISTANCE_BYTES && tries < MOST_PROLOGUE_TRIES;
+    int tries = 0, farthest = MOST_PROLOGUE_DISTANCE_BYTES;
+    bool is_found = false;
+    for (int distance = alignment; distance <= farthest && tries < MOST_PROLOGUE_TRIES;
          distance += alignment) {
         struct instruction before;
         const uint64_t addr = goal.pc - distance;
@@ -135,11 +140,17 @@ static bool approach_from_prologue(struct code *code, struct goal goal, struct a
             continue;
         last_tried = start;
         tries++;
-        explore_approach(code, start, goal, APPROACH_WHOLE, ret);
-        if (ret->reach == REACH_SURELY && !ret->pops_too_much)
+        struct approach approach;
+        explore_approach(code, start, goal, APPROACH_WHOLE, &approach);
+        if (approach.reach != REACH_SURELY || approach.pops_too_much)
+            continue;
+        *ret = approach;
+        if (alignment > 1 || start % FUNCTION_ALIGNMENT_BYTES == 0)
             return true;
+        is_found = true;
+        farthest = MIN(farthest, distance + PROLOGUE_BYTES);
     }
-    return false;
+    return is_found;
 }
 
 static void guess_from_entry(struct unwinder *unwinder, struct site *site, struct extent function,

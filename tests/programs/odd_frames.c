@@ -7,6 +7,7 @@ void before_prologue(void);
 void below_frame(void);
 void reloading_stub(void);
 void strands_record(void);
+void unnamed(void);
 void newborn(void);
 void enter_sigreturn(int number);
 
@@ -20,8 +21,13 @@ static const struct scene {
     const char *name;
     void (*function)(void);
 } scenes[] = {
-    {"before_prologue", before_prologue}, {"below_frame", below_frame}, {"reloading_stub", reloading_stub},
-    {"strands_record", strands_record},   {"newborn", newborn},         {"sigreturn", trap},
+    {"before_prologue", before_prologue},
+    {"below_frame", below_frame},
+    {"reloading_stub", reloading_stub},
+    {"strands_record", strands_record},
+    {"unnamed", unnamed},
+    {"newborn", newborn},
+    {"sigreturn", trap},
 };
 
 FRAME void *run(void *scene)

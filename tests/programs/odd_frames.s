@@ -75,6 +75,17 @@ function strands_record
         ret
 end strands_record
 
+# It has no symbol and no way out, and inside its prologue lie bytes that read as a return.
+function unnamed
+        jmp 3f
+end unnamed
+        .p2align 4
+3:      push rbx
+        mov rbx, rax # ends in 0xc3
+        push rbp
+        stay
+        ud2
+
 # A signal handler that stays where the kernel shows a thread inside sigreturn.
 function enter_sigreturn
         add rsp, 8
