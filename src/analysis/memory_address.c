@@ -2,9 +2,6 @@
 #include "analysis/memory_steps.h"
 #include "symbol/symbol.h"
 
-/* On x86-64 a function may use this much below the stack pointer. */
-#define RED_ZONE_BYTES 128
-
 static int find_residence(struct snapshot *snapshot, const struct mapping *mapping, uint64_t addr)
 {
     struct reader *reader = snapshot->reader;

@@ -15,7 +15,7 @@ static uint64_t file_note_bytes(const struct snapshot *snapshot)
     VECTOR_FOR_EACH (mapping, &snapshot->mappings)
         if (mapping_has_file(mapping))
             bytes += 3 * word + strlen(mapping->name) +
-                     (mapping->flags & MAPPING_DELETED ? sizeof " (deleted)" : 1);
+                     (mapping->flags & MAPPING_DELETED ? sizeof DELETED_ENDING : 1);
     return MAX(bytes, 64 * snapshot->mappings.count) < MOST_FILE_NOTE_BYTES ? bytes : 0;
 }
 

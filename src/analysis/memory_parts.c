@@ -1,8 +1,7 @@
 /* Tells what each mapping is for. The kernel says so only of files and of a few labelled mappings; the rest
  * follows from where threads run, from glibc's arena headers and from ELF headers. */
-#include <elf.h>
-
 #include "analysis/memory_steps.h"
+#include "base/elf_header.h"
 
 #define MOST_GUARD_BYTES MIB
 /* Above a thread's outermost frame lie its TLS and its descriptor. */
@@ -94,29 +93,19 @@ static struct module_extent find_module_extent(struct snapshot *snapshot, const 
 {
     uint8_t bytes[ELF_HEADERS_BYTES];
     struct cursor elf = peek(snapshot, first, first->start, bytes, sizeof bytes);
-    const size_t word = snapshot->arch->word_bytes;
-    const bool is_64 = word == 8;
-    cursor_expect(&elf, ELFMAG);
-    struct cursor field =
-        cursor_at(&elf, is_64 ? offsetof(Elf64_Ehdr, e_phnum) : offsetof(Elf32_Ehdr, e_phnum));
-    const uint16_t count = cursor_u16(&field);
-    cursor_seek(&elf, is_64 ? offsetof(Elf64_Ehdr, e_phoff) : offsetof(Elf32_Ehdr, e_phoff));
-    cursor_seek(&elf, cursor_word(&elf, word));
+    struct elf_header header;
+    if (!elf_read_header(elf, &header))
+        return (struct module_extent){0};
+    cursor_seek(&elf, header.segments_offset);
     uint64_t low = UINT64_MAX, high = 0, code = UINT64_MAX;
-    for (uint16_t i = 0; i < count && cursor_ok(&elf); i++) {
-        struct cursor header = cursor_slice(&elf, is_64 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
-        if (cursor_u32(&header) != PT_LOAD)
+    for (uint16_t i = 0; i < header.segment_count && cursor_ok(&elf); i++) {
+        const struct program_header load = elf_read_segment(&elf, header.word_bytes);
+        if (load.type != PT_LOAD)
             continue;
-        cursor_seek(&header, is_64 ? offsetof(Elf64_Phdr, p_flags) : offsetof(Elf32_Phdr, p_flags));
-        const bool is_code = cursor_u32(&header) & PF_X;
-        cursor_seek(&header, 2 * word);
-        const uint64_t addr = cursor_word(&header, word);
-        cursor_seek(&header, 5 * word);
-        const uint64_t size = cursor_word(&header, word);
-        low = MIN(low, align_down(addr, snapshot->page_bytes));
-        if (is_code)
-            code = MIN(code, align_down(addr, snapshot->page_bytes));
-        high = MAX(high, align_up(addr + size, snapshot->page_bytes));
+        low = MIN(low, align_down(load.start, snapshot->page_bytes));
+        if (load.flags & PF_X)
+            code = MIN(code, align_down(load.start, snapshot->page_bytes));
+        high = MAX(high, align_up(load.start + load.memory_bytes, snapshot->page_bytes));
     }
     if (!cursor_ok(&elf) || low >= high)
         return (struct module_extent){0};
@@ -192,7 +181,7 @@ static bool is_arena_heap(struct snapshot *snapshot, const struct mapping *mappi
 /* A heap is aligned to its size, and what it does not use yet is inaccessible. */
 static void claim_arenas(struct survey *survey)
 {
-    const uint64_t heap_bytes = survey->snapshot->arch->word_bytes == 8 ? 64 * MIB : MIB;
+    const uint64_t heap_bytes = mapping_arena_heap_bytes(survey->snapshot->arch->word_bytes);
     for (size_t i = 0; i < survey->count; i++) {
         const struct mapping *mapping = &survey->mappings[i];
         if (!(mapping->flags & MAPPING_WRITE) || !is_free(survey, i))

@@ -15,10 +15,7 @@ struct writer {
 __attribute__((format(printf, 2, 3))) static const char *phrase(struct writer *writer, const char *format,
                                                                 ...)
 {
-    va_list args;
-    va_start(args, format);
-    const char *text = arena_vprintf(writer->arena, format, args);
-    va_end(args);
+    const char *text = ARENA_PRINT_ARGUMENTS(writer->arena, format);
     writer->has_failed |= !text;
     return text ? text : "";
 }

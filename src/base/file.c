@@ -85,3 +85,9 @@ const char *file_base_name(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+int file_open_in_folder(const char *root, const char *path)
+{
+    CLEANUP(closep) const int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return root_fd < 0 ? -1 : file_open_in_root(root_fd, path);
+}

@@ -25,6 +25,7 @@ int file_open_regular(int dir_fd, const char *path);
 
 /* The same with root_fd as the root: neither ".." nor a symlink leads out of it. */
 int file_open_in_root(int root_fd, const char *path);
+int file_open_in_folder(const char *root, const char *path);
 
 /* Reads a whole file, such as one in /proc, into buffer in place of what it held. The cursor is over the
  * buffer, and has failed if the file could not be read. */

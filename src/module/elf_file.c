@@ -112,7 +112,6 @@ static void check_section(struct elf_file *file, struct section *section)
     if (section->type == SHT_NOBITS || section->type == SHT_NULL)
         return;
     if (!range_contains(0, file->blob.size, section->offset, section->size)) {
-
         section->encoding = SECTION_DAMAGED;
     } else if ((section->flags & SHF_COMPRESSED) || strncmp(section->name, ".zdebug_", 8) == 0) {
         read_compression_header(file, section);

@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 
 #include "base/file.h"
-
 #include "module/debuginfod.h"
 #include "module/search.h"
 
@@ -64,20 +63,13 @@ struct elf_file *image_cache_keep(struct image_cache *cache, struct elf_file *fi
 
 const char *image_printf(struct image *image, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    const char *text = arena_vprintf(&image->cache->images.arena, format, args);
-    va_end(args);
-    return text;
+    return ARENA_PRINT_ARGUMENTS(&image->cache->images.arena, format);
 }
 
 void image_note(struct image *image, const char *format, ...)
 {
     CLEANUP(arena_free) struct arena scratch = {0};
-    va_list args;
-    va_start(args, format);
-    const char *text = arena_vprintf(&scratch, format, args);
-    va_end(args);
+    const char *text = ARENA_PRINT_ARGUMENTS(&scratch, format);
     if (text && image->snapshot)
         snapshot_note(image->snapshot, "%s", text);
     else if (text && image->cache->options.messenger)

@@ -23,12 +23,6 @@ struct search {
     const char *refused_path; /* of the first file that failed the test */
 };
 
-static int open_in_sysroot(const char *sysroot, const char *path)
-{
-    CLEANUP(closep) const int root_fd = open(sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return root_fd < 0 ? -1 : file_open_in_root(root_fd, path);
-}
-
 void search_remember_root(struct image *image)
 {
     if (!image->snapshot)
@@ -68,7 +62,7 @@ struct elf_file *search_open(const struct image *image, enum search_root root, c
         return open_elf(file_open_regular(AT_FDCWD, path));
     if (root == SEARCH_TARGET)
         return open_elf(open_in_target(image, path));
-    return sysroot ? open_elf(open_in_sysroot(sysroot, path)) : NULL;
+    return sysroot ? open_elf(file_open_in_folder(sysroot, path)) : NULL;
 }
 
 static void offer(struct search *search, struct elf_file *file, enum search_root root, const char *path)
@@ -114,10 +108,7 @@ __attribute__((format(printf, 2, 3))) static void try_user_folders(struct search
     if (!list)
         return;
     CLEANUP(arena_free) struct arena scratch = {0};
-    va_list args;
-    va_start(args, format);
-    const char *path = arena_vprintf(&scratch, format, args);
-    va_end(args);
+    const char *path = ARENA_PRINT_ARGUMENTS(&scratch, format);
     if (!path || strstr(path, "/../"))
         return;
     for (struct cursor folders = cursor_over(list, strlen(list)); cursor_left(&folders);) {

@@ -116,11 +116,7 @@ static bool load(struct section *section, uint64_t offset, uint64_t size)
 
 struct cursor section_read(struct section *section, uint64_t offset, uint64_t size)
 {
-    if (load(section, offset, size))
-        return cursor_over(section->bytes + offset, size);
-    struct cursor failed = cursor_over(NULL, 0);
-    cursor_fail(&failed);
-    return failed;
+    return load(section, offset, size) ? cursor_over(section->bytes + offset, size) : cursor_failed();
 }
 
 struct cursor section_read_up_to(struct section *section, uint64_t offset, uint64_t size)

@@ -81,10 +81,7 @@ void jit_set_sysroot(struct jit_index *index, const char *sysroot)
 
 static int open_for_core(const struct jit_index *index, const char *path)
 {
-    if (!index->sysroot)
-        return file_open_regular(AT_FDCWD, path);
-    CLEANUP(closep) const int root_fd = open(index->sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return root_fd < 0 ? -1 : file_open_in_root(root_fd, path);
+    return index->sysroot ? file_open_in_folder(index->sysroot, path) : file_open_regular(AT_FDCWD, path);
 }
 
 static int open_path(const struct jit_index *index, const char *path)

@@ -25,6 +25,15 @@ struct mapping {
     const struct mapping_usage *usage; /* from smaps; NULL if that was not read */
 };
 
+/* What the kernel puts after the path of a file that is gone. */
+#define DELETED_ENDING " (deleted)"
+
+/* The size and alignment of each heap of a glibc arena. */
+static inline uint64_t mapping_arena_heap_bytes(unsigned word_bytes)
+{
+    return (uint64_t)(word_bytes == 8 ? 64 : 1) << 20;
+}
+
 static inline bool mapping_has_file(const struct mapping *mapping)
 {
     return mapping->name[0] == '/';

@@ -5,6 +5,9 @@
 #include "base/vector.h"
 #include "snapshot/location.h"
 
+/* A leaf function's data may lie this far below the stack pointer. */
+#define RED_ZONE_BYTES 128
+
 /* How a frame was found from the one inside it. Saved files hold these numbers: only append. */
 enum frame_method {
     FRAME_REGISTERS, /* the innermost frame */

@@ -111,13 +111,10 @@ static bool gather_strings(const struct split_search *search, struct section *al
     for (size_t place = header_bytes; place + search->offset_bytes <= size; place += search->offset_bytes) {
         struct cursor entry = cursor_over(offsets + place, search->offset_bytes);
         const char *text = section_string(all, cursor_word(&entry, search->offset_bytes));
-        const size_t text_bytes = text ? strlen(text) + 1 : 0;
-        if (!text || strings->count > MOST_UNIT_BYTES || !VECTOR_RESERVE(strings, text_bytes))
-            return false;
         const uint64_t new_offset = htole64(strings->count);
+        if (!text || strings->count > MOST_UNIT_BYTES || !bytes_append_string(strings, text))
+            return false;
         memcpy(offsets + place, &new_offset, search->offset_bytes);
-        memcpy(strings->items + strings->count, text, text_bytes);
-        strings->count += text_bytes;
     }
     return true;
 }

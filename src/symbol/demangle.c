@@ -4,14 +4,14 @@
 #include <setjmp.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/number.h"
-#include "base/vector.h"
 
 /* Back references let a short name stand for gigabytes. */
 #define MOST_DEMANGLED_BYTES (64 * KIB)
 
 struct output {
-    VECTOR(char) text;
+    byte_vector text;
     char *spoiled;
     size_t discarded_bytes;
     jmp_buf give_up;
@@ -21,12 +21,8 @@ struct output {
 static void append(const char *text, size_t length, void *context)
 {
     struct output *output = context;
-    if (length == 0)
-        return;
-    if (output->text.count + length > MOST_DEMANGLED_BYTES || !VECTOR_RESERVE(&output->text, length))
+    if (output->text.count + length > MOST_DEMANGLED_BYTES || !bytes_append(&output->text, text, length))
         longjmp(output->give_up, 1);
-    memcpy(output->text.items + output->text.count, text, length);
-    output->text.count += length;
 }
 
 static void discard(__attribute__((unused)) const char *text, size_t length, void *context)
@@ -93,7 +89,7 @@ const char *demangle_name(struct arena *arena, const char *name)
         return bare;
     struct output output = {0};
     const char *demangled = run_demanglers(bare, &output) && output.text.count
-                                ? arena_strndup(arena, output.text.items, output.text.count)
+                                ? arena_strndup(arena, (const char *)output.text.items, output.text.count)
                                 : NULL;
     vector_free(&output.text);
     free(output.spoiled);

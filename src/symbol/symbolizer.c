@@ -137,15 +137,6 @@ const struct location *symbolizer_pin(struct symbolizer *symbolizer, struct imag
     return work && VECTOR_PUSH(&work->pending, query) ? &pin->location : NULL;
 }
 
-static bool add_bytes(byte_vector *key, const void *bytes, size_t size)
-{
-    if (!VECTOR_RESERVE(key, size))
-        return false;
-    memcpy(key->items + key->count, bytes, size);
-    key->count += size;
-    return true;
-}
-
 const struct location *symbolizer_pin_generated(struct symbolizer *symbolizer, const char *label, uint64_t pc,
                                                 const struct jit_symbol *symbol)
 {
@@ -154,11 +145,11 @@ const struct location *symbolizer_pin_generated(struct symbolizer *symbolizer, c
     const uint64_t numbers[] = {pc, has_source ? symbol->line : 0};
     CLEANUP(vector_free) byte_vector key = {0};
     size_t starts[ARRAY_COUNT(texts)];
-    if (!add_bytes(&key, numbers, sizeof numbers))
+    if (!bytes_append(&key, numbers, sizeof numbers))
         return NULL;
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++) {
         starts[i] = key.count;
-        if (!add_bytes(&key, texts[i], strlen(texts[i]) + 1))
+        if (!bytes_append_string(&key, texts[i]))
             return NULL;
     }
     bool is_new;

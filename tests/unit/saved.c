@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "source/core/core.h"
+#include "source/core/losses.h"
 #include "source/core/preamble.h"
 #include "unit.h"
 
@@ -98,6 +99,7 @@ TEST(a_file_with_more_than_65535_segments_reads_back)
     assert_null(preamble_pack(written, &loads, &file));
     for (uint64_t i = 0; i < COUNT; i++)
         packer_word(&file, i, 4);
+    losses_pack(&(struct losses){0}, &file);
 
     CLEANUP(closep) const int fd = memfd_create("saved", MFD_CLOEXEC);
     assert_true(file_write_all(fd, file.bytes.items, file.bytes.count));

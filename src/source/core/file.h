@@ -1,18 +1,12 @@
 /* A core that is open, as the files of this folder share it. */
 #pragma once
 
+#include "base/elf_header.h"
 #include "base/file.h"
-#include "source/core/elf.h"
 #include "source/core/input.h"
 
 /* Limit on one note. The kernel's largest, NT_FILE, has at most 16 MiB. */
 #define CORE_MAX_NOTE_BYTES (512 * MIB)
-
-/* What NT_FILE has after the path of a file that is gone. */
-#define DELETED_ENDING " (deleted)"
-
-/* A leaf function's data may lie this far below the stack pointer. */
-#define RED_ZONE_BYTES 128
 
 typedef VECTOR(struct program_header) segment_vector;
 typedef VECTOR(struct mapping) mapping_vector;

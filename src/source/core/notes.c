@@ -206,11 +206,8 @@ static struct snapstack_error *read_result(struct note_walk *walk, struct cursor
         cursor_fail(data);
         return NULL;
     }
-    if (!VECTOR_RESERVE(result, size))
-        return error_no_memory();
-    memcpy(result->items, cursor_here(data), size);
-    result->count = size;
-    return NULL;
+    result->count = 0;
+    return bytes_append(result, cursor_here(data), size) ? NULL : error_no_memory();
 }
 
 static const struct note_kind {

@@ -122,7 +122,7 @@ static uint64_t wanted_bytes(struct snapshot *snapshot, const struct mapping *ma
 static bool add_arena_headers(struct planning *planning, const struct mapping *mapping)
 {
     const size_t word_bytes = planning->snapshot->arch->word_bytes;
-    const uint64_t heap_bytes = word_bytes == 8 ? 64 * MIB : MIB;
+    const uint64_t heap_bytes = mapping_arena_heap_bytes(word_bytes);
     if (*mapping->name == '/' || !(mapping->flags & MAPPING_WRITE) ||
         (mapping->usage && (mapping->usage->flags & USAGE_DONT_DUMP)))
         return true;

@@ -4,7 +4,7 @@
 #include "source/core/file.h"
 #include "source/core/record.h"
 
-/* Also gives each segment its offset. */
+/* Also gives each segment its offset. The losses are to follow the last one. */
 struct snapstack_error *preamble_pack(const struct snapshot *snapshot, segment_vector *loads,
                                       struct packer *ret);
 

@@ -15,11 +15,7 @@ void packer_zeros(struct packer *packer, size_t size)
 
 void packer_bytes(struct packer *packer, const void *bytes, size_t size)
 {
-    packer->has_failed = packer->has_failed || !VECTOR_RESERVE(&packer->bytes, size);
-    if (packer->has_failed || !size)
-        return;
-    memcpy(packer->bytes.items + packer->bytes.count, bytes, size);
-    packer->bytes.count += size;
+    packer->has_failed = packer->has_failed || !bytes_append(&packer->bytes, bytes, size);
 }
 
 void packer_word(struct packer *packer, uint64_t value, size_t size)

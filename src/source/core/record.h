@@ -2,7 +2,8 @@
  * steps over tags that it does not know, so a later release can add fields. */
 #pragma once
 
-#include "base/file.h"
+#include "base/bytes.h"
+#include "base/cursor.h"
 
 enum field_kind {
     FIELD_NUMBER, /* of any width, taken as unsigned; a double goes by its bits */

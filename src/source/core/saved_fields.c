@@ -87,6 +87,7 @@ const struct field saved_span_fields[] = {
 const struct field saved_location_fields[] = {
     STRING(3, label),
     NUMBER(4, offset),
+    NUMBER(5, nameless_start),
     {0},
 };
 

@@ -11,7 +11,6 @@
 #define SEGMENT_STARTS_BUDGET_BYTES (16 * MIB)
 #define CODE_BUDGET_BYTES (32 * MIB)
 #define OBJECT_BYTES 256
-#define ARENA_HEAP_BYTES (64 * MIB)
 
 struct forecast {
     const struct core *core;
@@ -92,10 +91,11 @@ bool core_foresee(const struct core *core, range_vector *offsets)
         want_thread(&forecast, *thread);
     want_starts(&forecast, is_stack);
     /* The walk checks return addresses against the code, which for generated code only the core has. */
+    const uint64_t heap_bytes = mapping_arena_heap_bytes(core->snapshot->arch->word_bytes);
     uint64_t budget_bytes = CODE_BUDGET_BYTES;
     VECTOR_FOR_EACH (load, &core->loads) {
         /* glibc's arenas are known by the headers of their heaps, of which the last is looked at first. */
-        want(&forecast, align_down(load->start + load->memory_bytes - 1, ARENA_HEAP_BYTES), 0, OBJECT_BYTES);
+        want(&forecast, align_down(load->start + load->memory_bytes - 1, heap_bytes), 0, OBJECT_BYTES);
         if ((load->flags & PF_X) && load->file_bytes <= budget_bytes) {
             budget_bytes -= load->file_bytes;
             want(&forecast, load->start, 0, load->file_bytes);

@@ -5,8 +5,6 @@
 
 /* Most stacks fit. A larger window would cost most where it is not needed: on a stack in the heap. */
 #define FIRST_WINDOW_BYTES (32 * KIB)
-/* Below the stack pointer lie a leaf function's data, and the registers that an epilogue has just popped. */
-#define RED_ZONE_BYTES 128
 
 /* Replaces the regions with the stack above sp and what the thread's walks have wished for. A held thread
  * gets all of its stack, since more cannot be read later. */

@@ -1,4 +1,4 @@
-#include "source/core/elf.h"
+#include "base/elf_header.h"
 
 #include <byteswap.h>
 
