@@ -19,6 +19,7 @@ struct store {
     uint64_t spill_bytes;
     uint64_t spill_limit_bytes;
     int spill_error; /* the errno that ended the spilling, or 0 */
+    char pieces[CHUNK_BYTES];
     char packed[LZ4_COMPRESSBOUND(CHUNK_BYTES)];
 };
 
