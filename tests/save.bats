@@ -218,3 +218,12 @@ lasting_facts() {
         holds .address.dumped
     done
 }
+
+@test "an unfinished walk on a stack in the heap does not bring the rest of the heap along" {
+    build heap_fiber.c
+    park ./heap_fiber
+    dump_core
+    [[ $(marks_in "$CORE") == PRIVATE ]]
+    run -1 snapstack --core "$CORE" -n 1 --save saved
+    [[ -s saved && -z $(marks_in saved) ]]
+}
