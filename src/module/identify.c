@@ -186,6 +186,14 @@ static void add_note(struct image *image, const char *note)
     image->note = image->note && note ? image_printf(image, "%s; %s", image->note, note) : note;
 }
 
+static bool is_still_loaded(const struct evidence *evidence)
+{
+    uint8_t page[HEADER_BYTES];
+    const size_t size = evidence->header.size;
+    return snapshot_read_fresh(evidence->snapshot, evidence->mapped->header_addr, page, size) == size &&
+           memcmp(page, evidence->header.bytes, size) == 0;
+}
+
 static void find_file(struct evidence *evidence)
 {
     struct image *image = evidence->image;
@@ -203,6 +211,7 @@ static void find_file(struct evidence *evidence)
         return;
     }
     use_memory(evidence);
+    image->was_unloaded_early = evidence->header.size && !is_still_loaded(evidence);
     add_note(image, describe_absence(evidence));
 }
 
@@ -219,13 +228,13 @@ static struct image *intern_image(struct image_cache *cache, const struct eviden
                                    (uintmax_t)mapping->inode, (uintmax_t)content, build_id ? build_id : "");
     struct image *image = key ? image_cache_intern(cache, key, strlen(key), is_new) : NULL;
     /* A file that was overwritten in place keeps its inode, and may keep its first page. */
-    while (image && image->file && blob_has_changed(&image->file->blob)) {
+    while (image && image->file && (image->was_unloaded_early || blob_has_changed(&image->file->blob))) {
         struct blob *blob = &image->file->blob;
         /* One whose symbols were asked for while another build was in its place would never get any. */
         const bool has_missed_symbols = image->tried_symtab && image->symtab.entries.count == 0;
         if (build_id && blob->inode == mapping->inode && !has_missed_symbols)
             blob_accept_change(blob);
-        if (blob_has_changed(blob))
+        if (image->was_unloaded_early || blob_has_changed(blob))
             image = image_cache_intern(cache, &image, sizeof image, is_new);
     }
     return image;

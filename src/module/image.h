@@ -26,6 +26,7 @@ struct image {
     bool is_on_host;       /* file_path is in our own root, not the target's */
     bool is_debug_file_on_host;
     bool shares_our_root;
+    bool was_unloaded_early; /* or its process ended, before the file was found: search again */
 
     /* Each of these is made on first use. */
     struct elf_file *debug_file, *mini_debug_file;

@@ -95,6 +95,7 @@ static bool read_runs(const struct capture *capture, struct thread *thread, uint
         return false;
     thread->cpu_time_ns = progress.cpu_time_ns;
     thread->cpu_wait_ns = progress.cpu_wait_ns;
+    capture_of(thread)->has_never_run = capture->process.has_schedstat && progress.runs == 0;
     *ret = progress.runs;
     return true;
 }

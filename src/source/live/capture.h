@@ -24,6 +24,7 @@ struct thread_capture {
     bool is_new;    /* it has not been looked at */
     bool is_lively; /* it has moved while all were to be taken at one instant */
     bool runs_no_user_code;
+    bool has_never_run;
     bool is_pending; /* it was found running, and has yet to be taken */
     bool is_parked;  /* it was blocked when taken, and is still there for as long as runs stays the same */
     uint64_t runs;

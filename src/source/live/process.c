@@ -187,15 +187,30 @@ static const char *read_executable(const struct process *process)
     return length > 0 ? cursor_copy(&name, &process->snapshot->arena) : NULL;
 }
 
+/* Some kernels lack schedstat, and some fill it with zeros. */
+static bool shows_runs(struct task *task)
+{
+    struct task_progress progress;
+    return task_read_progress(task, true, &progress) && progress.runs > 0;
+}
+
+/* Any kernel gives zeros for a process that has yet to get its first CPU. */
+static bool shows_our_own_runs(void)
+{
+    CLEANUP(closep) const int tasks_fd = open("/proc/self/task", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct task own = task_named(tasks_fd, gettid());
+    const bool result = shows_runs(&own);
+    task_close(&own, 0);
+    return result;
+}
+
 static struct snapstack_error *read_facts(struct process *process)
 {
     struct snapshot *snapshot = process->snapshot;
     struct task main_thread = task_named(process->tasks_fd, snapshot->pid);
     struct task_stat stat = {0};
-    struct task_progress progress;
     task_read_stat(&main_thread, &stat);
-    /* Some kernels lack the file, and some fill it with zeros. */
-    process->has_schedstat = task_read_progress(&main_thread, true, &progress) && progress.runs > 0;
+    process->has_schedstat = shows_runs(&main_thread) || shows_our_own_runs();
     task_close(&main_thread, 0);
 
     read_status(process);

@@ -87,6 +87,9 @@ static void take_if_blocked(const struct capture *capture, struct thread *thread
 {
     struct thread_capture *own = capture_of(thread);
     own->is_pending = own->is_pending && blocked_take(capture, thread) == SIGHTING_RUNNING;
+    /* One that has yet to get its first CPU would be sampled as it does, and its wait pass for work. */
+    if (capture->options.running_only && own->has_never_run)
+        own->is_pending = false;
     /* Most threads never move again. */
     if (TAKE_AND_SET(own->is_new, false))
         task_close_all_but(&own->task, TASK_SCHEDSTAT);
