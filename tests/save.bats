@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Saving snapshots, and reading them back.
+# shellcheck disable=SC2153 # the helpers set OUTPUT
 load helpers
 load cores/cores
 

@@ -5,6 +5,7 @@
 
 /* Sorting costs about as much as this many passes over the table. */
 #define SCANS_BEFORE_SORTING 100
+#define RADIX_BITS 9
 #define MOST_SYMBOLS 50000000
 #define MOST_ALIASES 4096
 #define MOST_LABELS 16 /* at one address */
@@ -119,18 +120,35 @@ static void consider(const struct symtab *symtab, struct search *search, const s
         search->best = entry;
 }
 
-static int compare_entries(const void *left, const void *right)
+/* Orders them by one digit of their addresses, and otherwise as they were. */
+static void sort_by_digit(const struct symtab_entry *from, struct symtab_entry *to, size_t count, int shift)
 {
-    const struct symtab_entry *a = left, *b = right;
-    return compare_u64(a->start, b->start);
+    uint32_t places[1 << RADIX_BITS] = {0};
+    for (size_t i = 0; i < count; i++)
+        places[(from[i].start >> shift) % ARRAY_COUNT(places)]++;
+    for (uint32_t digit = 0, place = 0; digit < ARRAY_COUNT(places); digit++)
+        place += TAKE_AND_SET(places[digit], place);
+    for (size_t i = 0; i < count; i++)
+        to[places[(from[i].start >> shift) % ARRAY_COUNT(places)]++] = from[i];
 }
 
+/* A radix sort, since qsort would be most of a run on a large program. */
 static void sort_entries(struct symtab *symtab)
 {
-    symtab->reach = calloc(symtab->entries.count + 1, sizeof *symtab->reach);
-    if (!symtab->reach)
+    const size_t count = symtab->entries.count, size = (count + 1) * sizeof(struct symtab_entry);
+    struct symtab_entry *spare = bulk_alloc(size, size);
+    if (!spare)
         return;
-    VECTOR_SORT(&symtab->entries, compare_entries);
+    uint64_t differing_bits = 0;
+    VECTOR_FOR_EACH (entry, &symtab->entries)
+        differing_bits |= entry->start ^ symtab->entries.items[0].start;
+    for (int shift = 0; shift < 64 && differing_bits >> shift; shift += RADIX_BITS) {
+        sort_by_digit(symtab->entries.items, spare, count, shift);
+        spare = TAKE_AND_SET(symtab->entries.items, spare);
+    }
+    symtab->entries.capacity = count;
+    /* Its pages are there already. */
+    symtab->reach = (uint64_t *)spare;
     uint64_t reach = 0;
     for (size_t i = 0; i < symtab->entries.count; i++) {
         reach = MAX(reach, symtab->entries.items[i].start + symtab->entries.items[i].size);

@@ -6,22 +6,21 @@
 
 #define MIB ((size_t)1 << 20)
 
-static char *start;
-
-static void shrink(__attribute__((unused)) int signal)
-{
-    munmap(start + 14 * MIB, MIB);
-    dprintf(STDOUT_FILENO, "unmapped\n");
-}
-
 int main(void)
 {
-    start = mmap(NULL, 16 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *start = mmap(NULL, 16 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
         return 1;
     memset(start, 1, 16 * MIB);
-    signal(SIGUSR1, shrink);
-    dprintf(STDOUT_FILENO, "blocks %p %p\n", (void *)(start + 15 * MIB), (void *)(start + 14 * MIB));
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &wanted, NULL);
+    dprintf(STDOUT_FILENO, "blocks %p %p\nready\n", (void *)(start + 15 * MIB), (void *)(start + 14 * MIB));
+    while (sigwaitinfo(&wanted, NULL) < 0)
+        continue;
+    munmap(start + 14 * MIB, MIB);
+    dprintf(STDOUT_FILENO, "unmapped\n");
     park();
     return 0;
 }
