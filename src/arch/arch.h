@@ -79,6 +79,8 @@ struct arch {
 
     /* See arch/instruction.h. */
     uint8_t instruction_alignment;
+    /* The bytes with which, less prefixes, calls, jumps, returns, traps and padding begin; NULL for any. */
+    const char *boundary_opcodes;
     bool (*decode)(const struct arch *arch, struct cursor code, uint64_t addr, struct instruction *ret);
     /* Writes the instruction that code starts with as assembly. False if it is none. May be NULL. */
     bool (*format)(const struct arch *arch, struct cursor code, uint64_t addr, char *text, size_t text_bytes);

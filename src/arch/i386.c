@@ -109,6 +109,7 @@ const struct arch arch_i386 = {
     .signal_layouts = signal_layouts,
     .signal_layout_count = ARRAY_COUNT(signal_layouts),
     .instruction_alignment = 1,
+    .boundary_opcodes = X86_BOUNDARY_OPCODES "\x89\x8d", /* its assemblers pad with mov and lea */
     .decode = x86_decode,
     .format = x86_format,
     .decode_fault = fault_decode_x86,

@@ -57,6 +57,7 @@ static inline void instruction_add_effect(struct instruction *instruction, enum 
 }
 
 /* Use these through struct arch. */
+#define X86_BOUNDARY_OPCODES "\x0f\x90\xc2\xc3\xcc\xe8\xe9\xeb\xf4\xff"
 bool x86_decode(const struct arch *arch, struct cursor code, uint64_t addr, struct instruction *ret);
 bool x86_format(const struct arch *arch, struct cursor code, uint64_t addr, char *text, size_t text_bytes);
 bool aarch64_decode(const struct arch *arch, struct cursor code, uint64_t addr, struct instruction *ret);

@@ -98,6 +98,7 @@ const struct arch arch_x86_64 = {
     .signal_layouts = signal_layouts,
     .signal_layout_count = ARRAY_COUNT(signal_layouts),
     .instruction_alignment = 1,
+    .boundary_opcodes = X86_BOUNDARY_OPCODES,
     .decode = x86_decode,
     .format = x86_format,
     .decode_fault = fault_decode_x86,

@@ -40,6 +40,13 @@ bool code_decode(struct code *code, uint64_t addr, struct instruction *ret)
     return code->arch->decode(code->arch, code_at(code, addr), addr, ret);
 }
 
+bool code_decode_boundary(struct code *code, uint64_t addr, struct instruction *ret)
+{
+    const char *opcodes = code->arch->boundary_opcodes;
+    struct cursor bytes = code_at(code, addr);
+    return (!opcodes || memchr(opcodes, cursor_u8(&bytes), strlen(opcodes))) && code_decode(code, addr, ret);
+}
+
 bool code_slot_target(struct code *code, uint64_t slot_addr, uint64_t *ret)
 {
     return snapshot_read_number(code->snapshot, slot_addr, code->arch->word_bytes, ret) &&
@@ -67,7 +74,7 @@ struct call code_call_before(struct code *code, uint64_t addr)
     for (int size = MAX(alignment, 2); size <= longest && best.kind != CALL_DIRECT; size += alignment) {
         struct instruction instruction;
         struct call call = {CALL_NONE};
-        if (!code_decode(code, addr - size, &instruction))
+        if (!code_decode_boundary(code, addr - size, &instruction))
             continue;
         if (instruction.flow == FLOW_CALL && instruction.size == size)
             call = describe_call(code, &instruction);

@@ -34,6 +34,8 @@ void code_begin_walk(struct code *code);
 /* At least ARCH_CODE_BYTES from addr on, if there are so many. They last until the next call. */
 struct cursor code_at(struct code *code, uint64_t addr);
 bool code_decode(struct code *code, uint64_t addr, struct instruction *ret);
+/* The same, for a search that tries each address for a call or a function's end. It may refuse others. */
+bool code_decode_boundary(struct code *code, uint64_t addr, struct instruction *ret);
 
 /* The call instruction that ends at addr. */
 struct call code_call_before(struct code *code, uint64_t addr);

@@ -132,7 +132,7 @@ static bool approach_from_prologue(struct code *code, struct goal goal, struct a
         const uint64_t addr = goal.pc - distance;
         if (code_at(code, addr).size == 0)
             break;
-        if (!code_decode(code, addr, &before) || !ends_function(&before))
+        if (!code_decode_boundary(code, addr, &before) || !ends_function(&before))
             continue;
         const uint64_t start = addr + before.size;
         if (start > goal.pc - goal.is_return_addr || start == last_tried ||

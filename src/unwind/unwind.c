@@ -7,6 +7,7 @@
 #define MOST_ODD_STEPS 1000
 /* The C library's frames between the entry point and main. */
 #define MOST_FRAMES_BEYOND_MAIN 3
+#define USUAL_FRAMES 20
 
 struct unwinder *unwinder_new(struct rule_cache *rules, struct snapshot *snapshot, struct module_map *modules,
                               struct jit_index *jit, const struct unwind_options *options)
@@ -169,6 +170,9 @@ struct snapstack_error *unwind_thread(struct unwinder *unwinder, struct thread *
     const uint64_t all = REGISTER_BIT(unwinder->arch->register_count) - 1;
     const struct walk walk = {unwinder, unwinder->arch, thread,
                               .may_take_registers = thread->registers.known != all};
+    thread->stack.frames.count = 0;
+    if (!VECTOR_RESERVE(&thread->stack.frames, USUAL_FRAMES))
+        return error_no_memory();
     struct registers last;
     walk_thread(walk, &thread->stack, unwinder->options.max_frames, &last);
     return unwinder->is_out_of_memory ? error_no_memory() : NULL;
