@@ -68,7 +68,8 @@ static void add_regions(const struct capture *capture, struct thread *thread, st
 
 static uint64_t window_bytes(const struct capture *capture, const struct thread *thread)
 {
-    return MIN(MAX(capture_of(thread)->window_bytes, FIRST_WINDOW_BYTES), capture->options.stack_bytes);
+    const uint64_t least_bytes = capture->first_stacks ? CROWD_WINDOW_BYTES : FIRST_WINDOW_BYTES;
+    return MIN(MAX(capture_of(thread)->window_bytes, least_bytes), capture->options.stack_bytes);
 }
 
 static size_t wish_count(const struct thread_capture *own)

@@ -120,8 +120,22 @@ static void run_pass(struct pass pass)
         worker_run_jobs(job_count, run_job, &pass);
 }
 
+static bool has_many(const struct capture *capture)
+{
+    return capture->snapshot->threads.count >= FEWEST_PARALLEL_JOBS * THREADS_PER_JOB;
+}
+
+/* The kernel's records of a thread are then fetched into the cache once, and not in each of two passes. */
+static void survey_and_take(const struct capture *capture, struct thread *thread)
+{
+    survey(capture, thread);
+    take_if_blocked(capture, thread);
+}
+
 bool threads_survey(struct capture *capture)
 {
+    if (has_many(capture))
+        return true;
     run_pass((struct pass){capture, survey});
     VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
         if ((*thread)->state == 'D')
@@ -178,11 +192,11 @@ static struct snapstack_error *complete(struct capture *capture, struct hunt *hu
 struct snapstack_error *threads_take_first(struct capture *capture)
 {
     const size_t count = capture->snapshot->threads.count;
-    if (count >= FEWEST_PARALLEL_JOBS * THREADS_PER_JOB && !capture->options.running_only) {
-        slab_reserve(&capture->stacks, count * (RED_ZONE_BYTES + FIRST_WINDOW_BYTES));
+    if (has_many(capture) && !capture->options.running_only) {
+        slab_reserve(&capture->stacks, count * (RED_ZONE_BYTES + CROWD_WINDOW_BYTES));
         capture->first_stacks = &capture->stacks;
     }
-    run_pass((struct pass){capture, take_if_blocked});
+    run_pass((struct pass){capture, has_many(capture) ? survey_and_take : take_if_blocked});
     capture->first_stacks = NULL;
     CLEANUP(running_free) struct hunt hunt = {.capture = capture};
     VECTOR_FOR_EACH (thread, &capture->snapshot->threads)

@@ -7,7 +7,8 @@ struct snapstack_error *threads_add(struct capture *capture, pid_t tid);
 /* Adds those that the process has and the snapshot lacks. */
 struct snapstack_error *threads_add_new(struct capture *capture);
 
-/* Reads the name and state of each, and tells whether any is in uninterruptible sleep. */
+/* Tells whether any may be in uninterruptible sleep. A few are asked; many are not, as that takes longer than
+ * to assume so. */
 bool threads_survey(struct capture *capture);
 /* Then takes them. */
 struct snapstack_error *threads_take_first(struct capture *capture);
