@@ -8,8 +8,8 @@
 
 #define HUGE_PAGE_BYTES (2 << 20)
 #define RESERVED_BYTES (4 * HUGE_PAGE_BYTES)
-/* All that a report on a small process needs, which is not worth clearing a huge page for. */
-#define SMALL_RUN_BYTES (HUGE_PAGE_BYTES / 4)
+/* More than a report on a small process needs, which is not worth clearing a huge page for. */
+#define SMALL_RUN_BYTES (HUGE_PAGE_BYTES)
 
 void heap_prepare(void)
 {

@@ -130,22 +130,34 @@ static size_t count_processes(const struct group *group)
     return count;
 }
 
+static void write_lone_thread(const struct group *group, bool with_pid, struct sink *sink)
+{
+    const struct thread *thread = group->members.items[0].thread;
+    text_print(sink, STYLE_HEADING, "thread ");
+    write_id(&group->members.items[0], with_pid, STYLE_HEADING, sink);
+    if (*thread->name)
+        text_print(sink, STYLE_HEADING, " \"%s\"", text_safe(sink, thread->name));
+    write_state(group, sink);
+    write_cpu_time(group, sink);
+    fputc('\n', sink->out);
+    if (thread->wait.phrase)
+        fprintf(sink->out, "  waiting for %s\n", text_safe(sink, thread->wait.phrase));
+}
+
 void text_write_group_heading(const struct group *group, bool with_pids, struct sink *sink)
 {
     const size_t count = group->members.count, processes = count_processes(group);
     if (count == 1) {
-        text_print(sink, STYLE_HEADING, "thread ");
-        write_id(&group->members.items[0], with_pids, STYLE_HEADING, sink);
-    } else {
-        text_print(sink, STYLE_HEADING, "%s threads", units_count(count).text);
+        write_lone_thread(group, with_pids, sink);
+        return;
     }
+    text_print(sink, STYLE_HEADING, "%s threads", units_count(count).text);
     write_names(group, sink);
     if (processes > 1)
         fprintf(sink->out, " of %s processes", units_count(processes).text);
     write_state(group, sink);
     write_cpu_time(group, sink);
     fputc('\n', sink->out);
-    if (count > 1)
-        write_ids(group, with_pids, sink);
+    write_ids(group, with_pids, sink);
     write_waits(group, sink);
 }
