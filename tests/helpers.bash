@@ -21,6 +21,11 @@ need_root() {
     ((EUID == 0)) || skip "needs root"
 }
 
+# Debian 12's node is stripped, writes no lines to its jitdump, and frees code in a way that smaps hides.
+need_node_20() {
+    (($(node -p 'parseInt(process.versions.node)') >= 20)) || skip "needs node 20 or later"
+}
+
 need_kernel_cores() {
     kernel_writes_cores || skip "core_pattern or the core size limit keeps cores out of the working folder"
 }

@@ -215,6 +215,7 @@ is_node() {
 }
 
 @test "node is walked to its native frames, with names from a perf map" {
+    need_node_20
     park node --allow-natives-syntax "$TESTS/programs/nested.js"
     report "$PID"
     is_node '\(generated\)'
@@ -224,6 +225,7 @@ is_node() {
 }
 
 @test "node's frames have names and lines from a jitdump file" {
+    need_node_20
     park node --allow-natives-syntax --perf-prof "$TESTS/programs/nested.js" 400
     report "$PID"
     is_node '[A-Za-z]+:\*middle [^<]*'

@@ -33,6 +33,7 @@ END
 }
 
 @test "node's core is as predicted after it has freed code" {
+    need_node_20
     park node --expose-gc -e '
         for (let i = 0; i < 3000; i++) { const r = new RegExp("a+" + i); r.test("aaa"); r.test("aab") }
         gc(); gc(); gc(); console.log("ready"); setInterval(() => {}, 1e6)'
@@ -40,6 +41,7 @@ END
 }
 
 @test "node's jitdump names an address, with its line" {
+    need_node_20
     cat >hot.js <<'END'
 function hot(n) {
     return n * 3 + 1;
