@@ -7,6 +7,11 @@ peak_memory() {
     /usr/bin/time -f %M "$@" 2>&1 >/dev/null | awk 'END { printf "%8.1f MiB", $1 / 1024 }'
 }
 
+median_pause() {
+    for _ in {1..21}; do "$@" --format json --no-source "$PID"; done |
+        jq -s 'map([.processes[0].threads[].pause_us] | max) | sort | .[10]' | xargs printf '%8.0f us'
+}
+
 heading 'Live stacks'
 build pool.c
 park ./pool 8 30
@@ -33,10 +38,9 @@ race '10,000 threads of 30 frames, names' "--no-group --no-source $PID"
 end_targets
 
 start ./pool 1000 30 1
-row 'pause of a running thread among 1,000' "$(
-    for _ in {1..21}; do "$SNAPSTACK" --format json --no-source "$PID"; done |
-        jq -s 'map([.processes[0].threads[].pause_us] | max) | sort | .[10]' | xargs printf '%8.0f us'
-)"
+build without.c
+row 'pause of a running thread among 1,000' "$(median_pause "$SNAPSTACK")"
+row '  where perf events are refused' "$(median_pause ./without perf_event_open "$SNAPSTACK")"
 end_targets
 
 park node -e 'console.log("ready"); setInterval(() => {}, 1e6)'

@@ -15,16 +15,11 @@ tour() {
     if kernel_writes_cores; then
         # A server would catch the usual signals.
         kill -XCPU "$PID"
-        eventually has_died
         await_core
         race_core '  its core, names' "$program"
         rm "$CORE"
     fi
     end_targets
-}
-
-has_died() {
-    ! grep -qs '^State:.[^Z]' "/proc/$PID/status"
 }
 
 is_here() {
