@@ -43,9 +43,10 @@ start() {
     eventually grep -q '^ready' "$OUTPUT"
 }
 
-# is_asleep: whether no thread of PID is running.
+# is_asleep: whether no thread of PID is running. It looks twice, since a thread that it has seen asleep may
+# be woken by one that it has yet to see.
 is_asleep() {
-    ! grep -qs '^State:.R' /proc/"$PID"/task/*/status
+    ! grep -qs '^State:.R' /proc/"$PID"/task/*/status /proc/"$PID"/task/*/status
 }
 
 # park COMMAND...: starts it, and waits until all its threads are blocked.

@@ -167,6 +167,20 @@ setup_file() {
     done
 }
 
+@test "a deadlock is confirmed even if a thread that was stopped for its registers must wait for a CPU" {
+    local cpu
+    cpu=$(sed -nE 's/^Cpus_allowed_list:\s*([0-9]+).*/\1/p' /proc/self/status)
+    park taskset -c "$cpu" nice -n 5 "$LOCKS" pair inherit
+    local -r target=$PID
+    spawn taskset -c "$cpu" sh -c 'while :; do :; done'
+    PID=$target
+    for _ in {1..15}; do
+        eventually is_asleep
+        report "$PID"
+        equals "$(deadlocks)" "$(cycle_of one two)"
+    done
+}
+
 @test "a thread that relocks its own mutex is a cycle of one" {
     park "$LOCKS" relock
     contains "$(snapstack "$PID")" 'holds mutex first_lock and wants it again'

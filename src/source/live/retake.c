@@ -8,7 +8,9 @@
 #include "source/live/tracer.h"
 
 #define MOST_RETAKES 8
-#define RETURN_PATIENCE_NS (2 * NS_PER_MS)
+/* On a crowded machine a released thread may wait long for a CPU. A profile cannot wait with it. */
+#define RETURN_PATIENCE_NS (250 * NS_PER_MS)
+#define PROFILE_RETURN_PATIENCE_NS (2 * NS_PER_MS)
 
 /* Takes the thread again, or leaves it as it was. */
 static bool retake(struct capture *capture, struct thread *thread)
@@ -75,21 +77,32 @@ enum stack_read retake_read_stack(struct capture *capture, struct thread *thread
     return result;
 }
 
+/* Unlike its runs, these do not rise when it is preempted. */
+static uint64_t count_waits(const struct thread *thread)
+{
+    uint64_t waits = UNKNOWN_AMOUNT;
+    task_read_status_number(&capture_of(thread)->task, "voluntary_ctxt_switches:", &waits);
+    return waits;
+}
+
 /* Our stop has made the thread run. Once it is back in its call it counts as unmoved, or a profile would stop
- * it for every sample. It has run twice at most: into the stop and out of it. */
-static void await_return(const struct capture *capture, struct thread *thread, uint64_t runs_before)
+ * it for every sample, and its deadlock could not be confirmed. It has waited twice at most: in the stop, and
+ * in the call again. */
+static void await_return(const struct capture *capture, struct thread *thread, uint64_t waits_before)
 {
     struct thread_capture *own = capture_of(thread);
     struct task_position position = {.is_running = true};
     struct task_progress progress;
-    const uint64_t deadline_ns = clock_now_ns() + RETURN_PATIENCE_NS;
+    const uint64_t deadline_ns =
+        MIN(capture->deadline_ns,
+            clock_now_ns() + (capture->options.repeated ? PROFILE_RETURN_PATIENCE_NS : RETURN_PATIENCE_NS));
     while (task_read_position(&own->task, &position) && position.is_running && clock_now_ns() < deadline_ns)
         clock_sleep_until(clock_now_ns() + NS_PER_US);
     own->is_parked = !position.is_running &&
                      position.sp == thread->registers.values[capture->snapshot->arch->sp] &&
                      memcmp(position.call.args, thread->call.args, sizeof position.call.args) == 0 &&
                      task_read_progress(&own->task, capture->process.has_schedstat, &progress) &&
-                     progress.runs <= runs_before + 2;
+                     count_waits(thread) <= waits_before + 2;
     if (own->is_parked)
         own->runs = progress.runs;
 }
@@ -105,9 +118,10 @@ bool retake_registers(struct capture *capture, struct thread *thread)
         return false;
     own->retakes++;
     struct hold hold = {.thread = thread, .mode = HOLD_IF_BLOCKED};
+    const uint64_t waits_before = count_waits(thread);
     tracer_take(capture, &hold, 1, NULL, NULL);
     if (hold.result == HOLD_TAKEN)
-        await_return(capture, thread, own->runs);
+        await_return(capture, thread, waits_before);
     capture_put_away(capture, thread);
     return hold.result == HOLD_TAKEN;
 }
