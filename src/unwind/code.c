@@ -44,7 +44,8 @@ bool code_decode_boundary(struct code *code, uint64_t addr, struct instruction *
 {
     const char *opcodes = code->arch->boundary_opcodes;
     struct cursor bytes = code_at(code, addr);
-    return (!opcodes || memchr(opcodes, cursor_u8(&bytes), strlen(opcodes))) && code_decode(code, addr, ret);
+    const uint8_t first = cursor_u8(&bytes);
+    return (!opcodes || (first && strchr(opcodes, first))) && code_decode(code, addr, ret);
 }
 
 bool code_slot_target(struct code *code, uint64_t slot_addr, uint64_t *ret)
