@@ -170,10 +170,8 @@ setup_file() {
 @test "a deadlock is confirmed even if a thread that was stopped for its registers must wait for a CPU" {
     local cpu
     cpu=$(sed -nE 's/^Cpus_allowed_list:\s*([0-9]+).*/\1/p' /proc/self/status)
-    park taskset -c "$cpu" nice -n 5 "$LOCKS" pair inherit
-    local -r target=$PID
     spawn taskset -c "$cpu" sh -c 'while :; do :; done'
-    PID=$target
+    park taskset -c "$cpu" nice -n 5 "$LOCKS" pair inherit
     for _ in {1..15}; do
         eventually is_asleep
         report "$PID"
