@@ -2,34 +2,17 @@
 
 #include "base/number.h"
 
-/* Sets *bits to how many were read. */
-static uint64_t read_leb(struct cursor *cursor, unsigned *bits)
+uint64_t cursor_uleb(struct cursor *cursor)
 {
     uint64_t value = 0;
-    for (*bits = 0; *bits < 64;) {
+    for (unsigned shift = 0; shift < 64; shift += 7) {
         const uint8_t byte = cursor_u8(cursor);
-        value |= (uint64_t)(byte & 0x7f) << *bits;
-        *bits += 7;
+        value |= (uint64_t)(byte & 0x7f) << shift;
         if (!(byte & 0x80))
             return cursor_ok(cursor) ? value : 0;
     }
     cursor_fail(cursor);
     return 0;
-}
-
-uint64_t cursor_uleb(struct cursor *cursor)
-{
-    unsigned bits;
-    return read_leb(cursor, &bits);
-}
-
-int64_t cursor_sleb(struct cursor *cursor)
-{
-    unsigned bits;
-    uint64_t value = read_leb(cursor, &bits);
-    if (bits < 64 && value >> (bits - 1))
-        value |= UINT64_MAX << bits;
-    return (int64_t)value;
 }
 
 void cursor_seek(struct cursor *cursor, uint64_t position)

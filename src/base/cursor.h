@@ -92,7 +92,6 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
 
 /* LEB128, which is also the varint of Go and protobuf. */
 uint64_t cursor_uleb(struct cursor *cursor);
-int64_t cursor_sleb(struct cursor *cursor);
 
 void cursor_seek(struct cursor *cursor, uint64_t position);
 /* A copy of the cursor, moved to position. */

@@ -116,7 +116,8 @@ static uint64_t compute(struct evaluation *evaluation, const Dwarf_Op *op)
     case DW_OP_plus_uconst: return pop(evaluation) + op->number;
     case DW_OP_neg: return -pop(evaluation);
     case DW_OP_not: return ~pop(evaluation);
-    case DW_OP_abs: return as_signed(evaluation, peek(evaluation, 0)) < 0 ? -pop(evaluation) : pop(evaluation);
+    case DW_OP_abs:
+        return as_signed(evaluation, peek(evaluation, 0)) < 0 ? -pop(evaluation) : pop(evaluation);
     default: return combine(evaluation, op->atom);
     }
     /* clang-format on */

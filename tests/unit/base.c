@@ -24,10 +24,8 @@ TEST(cursor_stays_failed_after_an_overrun)
 
 TEST(cursor_reads_leb128)
 {
-    struct cursor cursor = text_cursor("\xac\x02\x7f\x80\x7f\x80");
+    struct cursor cursor = text_cursor("\xac\x02\x80");
     assert_int_equal(cursor_uleb(&cursor), 300);
-    assert_int_equal(cursor_sleb(&cursor), -1);
-    assert_int_equal(cursor_sleb(&cursor), -128);
     assert_int_equal(cursor_uleb(&cursor), 0);
     assert_false(cursor_ok(&cursor));
 }

@@ -41,7 +41,8 @@ static const struct call_rule rules[] = {
     {"fcntl", CALL_RESUMED}, {"fcntl64", CALL_RESUMED}, {"msgrcv", CALL_RESUMED}, {"msgsnd", CALL_RESUMED},
     {"mq_timedreceive", CALL_RESUMED}, {"mq_timedsend", CALL_RESUMED},
 
-    {"epoll_wait", CALL_WAIT_MS, 3}, {"epoll_pwait", CALL_WAIT_MS, 3}, {"epoll_pwait2", CALL_WAIT_TIMESPEC, 3},
+    {"epoll_wait", CALL_WAIT_MS, 3}, {"epoll_pwait", CALL_WAIT_MS, 3},
+    {"epoll_pwait2", CALL_WAIT_TIMESPEC, 3},
     {"rt_sigtimedwait", CALL_WAIT_TIMESPEC, 2}, {"semtimedop", CALL_WAIT_TIMESPEC, 3},
     {"semop", CALL_WAIT_FOREVER}, {"accept", CALL_WAIT}, {"accept4", CALL_WAIT}, {"connect", CALL_WAIT},
     {"ipc", CALL_WAIT},
@@ -49,9 +50,11 @@ static const struct call_rule rules[] = {
     {"read", CALL_READ}, {"readv", CALL_READ}, {"recvfrom", CALL_RECEIVE, 3}, {"recvmsg", CALL_RECEIVE, 2},
     {"write", CALL_WRITE, 2}, {"socketcall", CALL_SOCKETCALL},
 
-    {"writev", CALL_TRANSFER}, {"pwritev2", CALL_TRANSFER}, {"sendto", CALL_TRANSFER}, {"sendmsg", CALL_TRANSFER},
+    {"writev", CALL_TRANSFER}, {"pwritev2", CALL_TRANSFER}, {"sendto", CALL_TRANSFER},
+    {"sendmsg", CALL_TRANSFER},
     {"sendmmsg", CALL_TRANSFER}, {"recvmmsg", CALL_TRANSFER}, {"sendfile", CALL_TRANSFER},
-    {"sendfile64", CALL_TRANSFER}, {"splice", CALL_TRANSFER}, {"tee", CALL_TRANSFER}, {"vmsplice", CALL_TRANSFER},
+    {"sendfile64", CALL_TRANSFER}, {"splice", CALL_TRANSFER}, {"tee", CALL_TRANSFER},
+    {"vmsplice", CALL_TRANSFER},
     {"copy_file_range", CALL_TRANSFER}, {"getrandom", CALL_TRANSFER}, {"io_getevents", CALL_TRANSFER},
     {"io_pgetevents", CALL_TRANSFER}, {"io_uring_enter", CALL_TRANSFER},
 };
