@@ -27,13 +27,17 @@ static bool append_number(byte_vector *key, uint64_t number)
     return bytes_append(key, &number, sizeof number);
 }
 
-static const struct frame_shape *intern_frame(struct grouper *grouper, const struct frame_shape *shape)
+static unsigned marks_of(const struct frame *frame)
 {
-    const struct location *location = shape->location;
+    return (frame->method == FRAME_SCAN) * 2U + frame->is_signal_trampoline;
+}
+
+static const struct frame_shape *intern_frame(struct grouper *grouper, const struct frame *frame)
+{
+    const struct location *location = frame->location;
     byte_vector *key = &grouper->key;
     key->count = 0;
-    bool ok = append_number(key, shape->is_scanned * 2U + shape->is_signal_trampoline) &&
-              bytes_append_string(key, location->label);
+    bool ok = append_number(key, marks_of(frame)) && bytes_append_string(key, location->label);
     for (const struct source_call *call = location->calls; call <= location_function(location); call++)
         ok = ok && bytes_append_string(key, call->raw_name) && bytes_append_string(key, call->file) &&
              append_number(key, call->function ? call->line : location->offset);
@@ -42,19 +46,17 @@ static const struct frame_shape *intern_frame(struct grouper *grouper, const str
     struct frame_shape *shared =
         table_intern(&grouper->grouping->frame_shapes, key->items, key->count, sizeof *shared, NULL);
     if (shared)
-        *shared = *shape;
+        *shared = (struct frame_shape){location, frame->method == FRAME_SCAN, frame->is_signal_trampoline};
     return shared;
 }
 
 static const struct frame_shape *shape_of_frame(struct grouper *grouper, const struct frame *frame)
 {
-    const struct frame_shape shape = {frame->location, frame->method == FRAME_SCAN,
-                                      frame->is_signal_trampoline};
-    const uintptr_t key[] = {(uintptr_t)shape.location, shape.is_scanned * 2U + shape.is_signal_trampoline};
+    const uintptr_t key[] = {(uintptr_t)frame->location, marks_of(frame)};
     const struct frame_shape **known =
         table_intern(&grouper->shapes_by_location, key, sizeof key, sizeof *known, NULL);
     if (known && !*known)
-        *known = intern_frame(grouper, &shape);
+        *known = intern_frame(grouper, frame);
     return known ? *known : NULL;
 }
 
@@ -63,13 +65,17 @@ static const struct stack_shape *shape_of_stack(struct grouper *grouper, const s
     const size_t count = stack->frames.count;
     if (!VECTOR_RESERVE(&grouper->frames, count + 1))
         return NULL;
-    for (size_t i = 0; i < count; i++)
-        if (!(grouper->frames.items[i] = shape_of_frame(grouper, &stack->frames.items[i])))
+    const struct frame_shape **frames = grouper->frames.items;
+    for (size_t i = 0; i < count; i++) {
+        const struct frame *frame = &stack->frames.items[i];
+        const bool is_recursion =
+            i > 0 && frame->location == frame[-1].location && marks_of(frame) == marks_of(&frame[-1]);
+        if (!(frames[i] = is_recursion ? frames[i - 1] : shape_of_frame(grouper, frame)))
             return NULL;
+    }
     struct table *shapes = &grouper->grouping->stack_shapes;
     bool is_new;
-    struct stack_shape *shape = table_intern(shapes, grouper->frames.items,
-                                             count * sizeof *grouper->frames.items, sizeof *shape, &is_new);
+    struct stack_shape *shape = table_intern(shapes, frames, count * sizeof *frames, sizeof *shape, &is_new);
     if (shape && is_new)
         *shape = (struct stack_shape){table_count(shapes) - 1, table_key(shape), count};
     return shape;

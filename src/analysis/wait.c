@@ -324,6 +324,14 @@ static void examine_thread(struct examination *examination, struct thread *threa
         thread->wait.phrase = rule->describe(&call);
 }
 
+bool wait_reads_stack(const struct arch *arch, const struct thread *thread)
+{
+    /* The calls whose rules use read_argument. */
+    const char *name = thread->call.present ? arch_syscall_name(arch, thread->call.number) : NULL;
+    return name && library_name_is_among(name, NAMES("poll", "ppoll*", "select", "_newselect", "pselect6*",
+                                                     "restart_syscall", "socketcall", "clone3"));
+}
+
 static size_t read_code(void *symbols, uint64_t addr, void *buffer, size_t size)
 {
     return symbol_read(symbols, addr, buffer, size);

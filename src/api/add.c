@@ -23,7 +23,10 @@ static struct snapstack_error *read_core(struct snapstack *handle, const char *p
 /* Leaves *ret alone if the process ran another program meanwhile: a report never mixes two. */
 static struct snapstack_error *read_process(struct snapstack *handle, pid_t pid, struct target **ret)
 {
-    const struct live_options options = handle_live_options(handle);
+    struct live_options options = handle_live_options(handle);
+    /* These need all stacks at once, or would let the threads drift apart while a file is fetched. */
+    options.in_batches = !handle->options.for_saving && options.stop != SNAPSTACK_STOP_ALL &&
+                         !options.kernel_frames && !handle->options.debuginfod;
     struct snapshot *snapshot;
     TRY(live_open(pid, &options, &snapshot));
     CLEANUP(target_freep) struct target *target = NULL;
@@ -79,6 +82,7 @@ static bool is_known(const struct snapstack *handle, pid_t tid)
 
 struct snapstack_error *snapstack_add_process(struct snapstack *handle, pid_t pid)
 {
+    CLEANUP(crew_dismissp) struct crew *crew = &handle->crew;
     TRY(prepare(handle));
     if (is_known(handle, pid))
         return NULL;
@@ -96,6 +100,7 @@ struct snapstack_error *snapstack_add_process(struct snapstack *handle, pid_t pi
 
 struct snapstack_error *snapstack_add_core(struct snapstack *handle, const char *path)
 {
+    CLEANUP(crew_dismissp) struct crew *crew = &handle->crew;
     TRY(prepare(handle));
     struct target *target;
     TRY(read_core(handle, path, &target));

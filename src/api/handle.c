@@ -35,10 +35,11 @@ struct snapstack_error *handle_copy_options(void *ours, size_t our_size, const v
     return NULL;
 }
 
-struct live_options handle_live_options(const struct snapstack *handle)
+struct live_options handle_live_options(struct snapstack *handle)
 {
     const struct snapstack_options *options = &handle->options;
     return (struct live_options){
+        .crew = &handle->crew,
         .stop = options->stop,
         .stack_bytes = options->stack_bytes,
         .timeout_ns = options->timeout_ms * NS_PER_MS,
@@ -80,6 +81,7 @@ struct snapstack_error *snapstack_new(const struct snapstack_options *options, s
     CLEANUP(snapstack_freep) struct snapstack *handle = calloc(1, sizeof *handle);
     if (!handle)
         return error_no_memory();
+    handle->crew = (struct crew)CREW_INITIALIZER;
     TRY(adopt_options(handle, options));
     TRY(check_path("executable", handle->options.executable));
     TRY(check_path("sysroot", handle->options.sysroot));
@@ -92,7 +94,7 @@ struct snapstack_error *snapstack_new(const struct snapstack_options *options, s
         .messenger = &handle->messenger,
     });
     handle->rules = rule_cache_new();
-    handle->symbolizer = symbolizer_new(!handle->options.no_source);
+    handle->symbolizer = symbolizer_new(&handle->crew, !handle->options.no_source);
     if (!handle->images || !handle->rules || !handle->symbolizer)
         return error_no_memory();
     *ret = TAKE(handle);

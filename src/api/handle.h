@@ -36,6 +36,7 @@ struct snapstack {
     struct messenger messenger;
 
     /* Shared by all targets. */
+    struct crew crew; /* has helpers only during a call */
     struct image_cache *images;
     struct rule_cache *rules;
     struct symbolizer *symbolizer;
@@ -54,15 +55,12 @@ struct snapstack {
 struct snapstack_error *handle_copy_options(void *ours, size_t our_size, const void *theirs);
 
 /* The handle's options, as the live source takes them. */
-struct live_options handle_live_options(const struct snapstack *handle);
+struct live_options handle_live_options(struct snapstack *handle);
 
 /* Takes over the snapshot, even on failure. */
 struct snapstack_error *target_new(struct snapstack *handle, struct snapshot *snapshot, struct target **ret);
 void target_free(struct target *target);
 DEFINE_CLEANUP(struct target *, target_free)
-
-/* Walks and pins the stack of each thread that has moved. */
-struct snapstack_error *target_walk(struct target *target);
 
 /* Walks, names and examines, as the options ask, and fills in the target's report. */
 struct snapstack_error *target_analyse(struct snapstack *handle, struct target *target);

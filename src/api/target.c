@@ -1,5 +1,6 @@
 /* Takes one snapshot through the layers: unwind, symbol, analysis. */
 #include "analysis/memory.h"
+#include "analysis/wait.h"
 #include "api/handle.h"
 #include "base/clock.h"
 #include "module/module.h"
@@ -7,7 +8,8 @@
 #include "symbol/symbol.h"
 #include "unwind/unwind.h"
 
-#define FEWEST_THREADS_TO_WALK_AHEAD 256
+/* So many threads show most of the debug information that thousands will need. */
+#define THREADS_AHEAD ((size_t)128)
 
 struct snapstack_error *target_new(struct snapstack *handle, struct snapshot *snapshot, struct target **ret)
 {
@@ -48,38 +50,45 @@ void target_free(struct target *target)
     free(target);
 }
 
-struct snapstack_error *target_walk(struct target *target)
+static bool needs_walk(const struct thread *thread)
+{
+    return thread->has_moved && !thread->has_exited;
+}
+
+static struct snapstack_error *walk_threads(struct target *target, struct thread *const *threads,
+                                            size_t count)
 {
     /* All walks come first: the sooner one asks for more of a stack, the likelier it is still there. */
-    VECTOR_FOR_EACH (thread, &target->snapshot->threads)
-        if ((*thread)->has_moved && !(*thread)->has_exited)
-            TRY(unwind_thread(target->unwinder, *thread));
-    VECTOR_FOR_EACH (thread, &target->snapshot->threads)
-        if ((*thread)->has_moved && !(*thread)->has_exited)
-            TRY(symbol_pin_stack(target->symbols, &(*thread)->stack));
+    for (size_t i = 0; i < count; i++)
+        if (needs_walk(threads[i]))
+            TRY(unwind_thread(target->unwinder, threads[i]));
+    for (size_t i = 0; i < count; i++) {
+        if (needs_walk(threads[i]))
+            TRY(symbol_pin_stack(target->symbols, &threads[i]->stack));
+        threads[i]->has_moved = false;
+    }
     return NULL;
 }
 
-/* Inflating the C library's debug information takes as long as walking thousands of threads. One thread from
- * each place in the code shows what will be needed, so that the two can overlap. */
-static struct snapstack_error *walk_ahead(struct snapstack *handle, struct target *target)
+/* Inflating the C library's debug information takes as long as walking thousands of threads. It begins once
+ * the first have shown what is needed. */
+static struct snapstack_error *walk_all(struct snapstack *handle, struct target *target)
 {
-    const struct snapshot *snapshot = target->snapshot;
-    if (handle->options.no_source || snapshot->threads.count < FEWEST_THREADS_TO_WALK_AHEAD)
-        return NULL;
-    CLEANUP(table_free) struct table places = {0};
-    VECTOR_FOR_EACH (each, &snapshot->threads) {
-        struct thread *thread = *each;
-        bool is_new;
-        if (!table_intern(&places, &thread->registers.values[snapshot->arch->pc], sizeof(uint64_t), 0,
-                          &is_new))
-            return error_no_memory();
-        if (is_new && thread->has_moved && !thread->has_exited) {
-            TRY(unwind_thread(target->unwinder, thread));
-            TRY(symbol_pin_stack(target->symbols, &thread->stack));
-        }
+    struct snapshot *snapshot = target->snapshot;
+    if (snapshot->origin == SNAPSHOT_CORE && snapshot->threads.count >= 2 * THREADS_AHEAD) {
+        TRY(walk_threads(target, snapshot->threads.items, THREADS_AHEAD));
+        TRY(symbolizer_prepare(handle->symbolizer));
     }
-    return symbolizer_prepare(handle->symbolizer);
+    CLEANUP(vector_free) thread_vector batch = {0};
+    while (live_has_batch(snapshot)) {
+        TRY(live_take_batch(snapshot, &batch));
+        TRY(walk_threads(target, batch.items, batch.count));
+        VECTOR_FOR_EACH (thread, &batch)
+            if (!wait_reads_stack(snapshot->arch, *thread))
+                thread_drop_regions(*thread);
+        TRY(symbolizer_prepare(handle->symbolizer));
+    }
+    return walk_threads(target, snapshot->threads.items, snapshot->threads.count);
 }
 
 static const struct location *without_source(struct arena *arena, const struct location *location)
@@ -120,10 +129,8 @@ static struct snapstack_error *trim_saved(const struct snapstack_options *option
 static struct snapstack_error *find_stacks(struct snapstack *handle, struct target *target)
 {
     const bool is_saved = target->snapshot->origin == SNAPSHOT_SAVED;
-    if (!is_saved) {
-        TRY(walk_ahead(handle, target));
-        TRY(target_walk(target));
-    }
+    if (!is_saved)
+        TRY(walk_all(handle, target));
     if (handle->options.all_modules)
         module_find_all(target->modules);
     if (handle->options.unwinder != SNAPSTACK_UNWINDER_BUILTIN) {

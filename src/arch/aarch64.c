@@ -28,7 +28,7 @@ static const struct signal_layout signal_layouts[] = {{
 }};
 
 /* clang-format off */
-static const char *const syscall_names[] = {
+static const char syscall_names[][SYSCALL_NAME_BYTES] = {
     "io_setup", "io_destroy", "io_submit", "io_cancel", "io_getevents", "setxattr", "lsetxattr", "fsetxattr",
     "getxattr", "lgetxattr", "fgetxattr", "listxattr", "llistxattr", "flistxattr", "removexattr",
     "lremovexattr", "fremovexattr", "getcwd", "lookup_dcookie", "eventfd2", "epoll_create1", "epoll_ctl",

@@ -25,7 +25,8 @@ const struct arch *arch_host(void)
 
 const char *arch_syscall_name(const struct arch *arch, uint32_t number)
 {
-    return number < arch->syscall_count ? arch->syscall_names[number] : NULL;
+    return number < arch->syscall_count && arch->syscall_names[number][0] ? arch->syscall_names[number]
+                                                                          : NULL;
 }
 
 static uint64_t regset_word(const struct arch *arch, const struct cursor *regset, int slot)

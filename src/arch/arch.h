@@ -19,6 +19,8 @@ struct registers {
 };
 
 #define SYSCALL_ARG_COUNT 6
+/* Names are kept in place: a thousand pointers would have to be relocated at each start. */
+#define SYSCALL_NAME_BYTES 32
 
 /* The system call that a thread is in. */
 struct system_call {
@@ -70,7 +72,7 @@ struct arch {
 
     int syscall_args[SYSCALL_ARG_COUNT];
     int syscall_result;
-    const char *const *syscall_names;
+    const char (*syscall_names)[SYSCALL_NAME_BYTES]; /* by number; "" for none */
     size_t syscall_count;
 
     const struct signal_layout *signal_layouts;

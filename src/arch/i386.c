@@ -25,7 +25,7 @@ static const struct signal_layout signal_layouts[] = {
 };
 
 /* clang-format off */
-static const char *const syscall_names[] = {
+static const char syscall_names[][SYSCALL_NAME_BYTES] = {
     "restart_syscall", "exit", "fork", "read", "write", "open", "close", "waitpid", "creat", "link", "unlink",
     "execve", "chdir", "time", "mknod", "chmod", "lchown", "break", "oldstat", "lseek", "getpid", "mount",
     "umount", "setuid", "getuid", "stime", "ptrace", "alarm", "oldfstat", "pause", "utime", "stty", "gtty",

@@ -24,7 +24,7 @@ static const struct signal_layout signal_layouts[] = {
 };
 
 /* clang-format off */
-static const char *const syscall_names[] = {
+static const char syscall_names[][SYSCALL_NAME_BYTES] = {
     "read", "write", "open", "close", "stat", "fstat", "lstat", "poll", "lseek", "mmap", "mprotect", "munmap",
     "brk", "rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "ioctl", "pread64", "pwrite64", "readv",
     "writev", "access", "pipe", "select", "sched_yield", "mremap", "msync", "mincore", "madvise", "shmget",

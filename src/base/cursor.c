@@ -42,19 +42,6 @@ const char *cursor_string(struct cursor *cursor)
     return text ? (const char *)text : "";
 }
 
-bool cursor_accept(struct cursor *cursor, const char *text)
-{
-    const size_t length = strlen(text);
-    return length <= cursor_left(cursor) && memcmp(cursor_here(cursor), text, length) == 0 &&
-           cursor_take(cursor, length);
-}
-
-void cursor_expect(struct cursor *cursor, const char *text)
-{
-    if (!cursor_accept(cursor, text))
-        cursor_fail(cursor);
-}
-
 void cursor_skip_blanks(struct cursor *cursor)
 {
     while (cursor_left(cursor) && (*cursor_here(cursor) == ' ' || *cursor_here(cursor) == '\t'))

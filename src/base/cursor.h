@@ -123,9 +123,20 @@ static inline struct cursor cursor_until(struct cursor *cursor, char delimiter)
 }
 
 /* Steps over text if it comes next. */
-bool cursor_accept(struct cursor *cursor, const char *text);
+static inline bool cursor_accept(struct cursor *cursor, const char *text)
+{
+    const size_t length = strlen(text);
+    return length <= cursor_left(cursor) && memcmp(cursor_here(cursor), text, length) == 0 &&
+           cursor_take(cursor, length);
+}
+
 /* The same, but anything else is a failure. */
-void cursor_expect(struct cursor *cursor, const char *text);
+static inline void cursor_expect(struct cursor *cursor, const char *text)
+{
+    if (!cursor_accept(cursor, text))
+        cursor_fail(cursor);
+}
+
 /* Steps over spaces and tabs. */
 void cursor_skip_blanks(struct cursor *cursor);
 /* Numbers, after any blanks; hex may start with 0x. No digit, or an overflow, is a failure. */

@@ -47,6 +47,8 @@ void console_on_message(void *context, enum snapstack_message kind, const char *
 
 /* Call it before the first allocation. */
 void heap_prepare(void);
+/* Takes the page faults of the heap's start. Any thread may. */
+void heap_warm(void);
 
 /* Ends the command if reading this process comes to a standstill. 0 stands it down. */
 void watchdog_guard(pid_t pid, uint64_t timeout_ms);

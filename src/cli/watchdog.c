@@ -1,6 +1,7 @@
 /* The last resort against a read that never returns, as when a file system dies under it. The library looks
  * out for such stalls beforehand, but nothing short of exiting ends one that has begun. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
@@ -19,6 +20,8 @@ static uint64_t patience_ms;
 static void *watch(__attribute__((unused)) void *context)
 {
     const struct timespec patience = {(time_t)(patience_ms / 1000), (long)(patience_ms % 1000) * 1000000};
+    /* This thread is there anyway, with nothing to do for seconds. */
+    heap_warm();
     for (;;) {
         const pid_t pid = watched_pid;
         const clock_t before = clock();
@@ -32,6 +35,20 @@ static void *watch(__attribute__((unused)) void *context)
     return NULL;
 }
 
+static void start_thread(void)
+{
+    pthread_t thread;
+    cpu_set_t others;
+    if (pthread_create(&thread, NULL, watch, NULL) != 0)
+        return;
+    /* Left to itself, the kernel often queues it behind us. */
+    if (sched_getaffinity(0, sizeof others, &others) == 0 && CPU_COUNT(&others) > 1) {
+        CPU_CLR(sched_getcpu(), &others);
+        pthread_setaffinity_np(thread, sizeof others, &others);
+    }
+    pthread_detach(thread);
+}
+
 void watchdog_guard(pid_t pid, uint64_t timeout_ms)
 {
     watched_pid = pid;
@@ -39,7 +56,5 @@ void watchdog_guard(pid_t pid, uint64_t timeout_ms)
         return;
     patience_ms =
         LEAST_PATIENCE_MS + PATIENCE_IN_TIMEOUTS * (timeout_ms ? timeout_ms : SNAPSTACK_DEFAULT_TIMEOUT_MS);
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, watch, NULL) == 0)
-        pthread_detach(thread);
+    start_thread();
 }

@@ -316,6 +316,11 @@ static struct module_symbol placed(const struct module *module, const struct sym
     };
 }
 
+void module_expect_symbol(const struct module *module, uint64_t addr)
+{
+    symtab_expect(&module->image->symtab, addr - module->span.bias);
+}
+
 bool module_symbol_at(const struct module *module, uint64_t addr, struct module_symbol *ret)
 {
     struct symtab_match match;

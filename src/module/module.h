@@ -56,6 +56,8 @@ struct module_symbol {
     uint64_t size;
 };
 
+/* Says that the symbol at addr will be asked for, which makes that cheaper. */
+void module_expect_symbol(const struct module *module, uint64_t addr);
 /* The function or object that covers addr, never a mere neighbour. */
 bool module_symbol_at(const struct module *module, uint64_t addr, struct module_symbol *ret);
 bool module_symbol_named(const struct module *module, const char *name, struct module_symbol *ret);

@@ -6,7 +6,6 @@
 #include "base/number.h"
 #include "module/bulk.h"
 
-#define CHUNK_BYTES (4 * KIB)
 #define MOST_STRING_BYTES MIB
 #define MOST_BYTES_AT_ONCE GIB /* a sparse file can claim any size */
 
@@ -17,17 +16,18 @@ static bool load_chunks(struct section *section, uint64_t offset, uint64_t size)
 {
     if (section->is_whole || size > MOST_BYTES_AT_ONCE)
         return section->is_whole;
-    if (!section->has_chunk && !(section->has_chunk = calloc(section->size / CHUNK_BYTES + 1, sizeof(bool))))
+    if (!section->has_chunk &&
+        !(section->has_chunk = calloc(section->size / SECTION_CHUNK_BYTES + 1, sizeof(bool))))
         return false;
-    const uint64_t end = align_up(offset + size, CHUNK_BYTES) / CHUNK_BYTES;
-    for (uint64_t first = offset / CHUNK_BYTES; first < end; first++) {
+    const uint64_t end = align_up(offset + size, SECTION_CHUNK_BYTES) / SECTION_CHUNK_BYTES;
+    for (uint64_t first = offset / SECTION_CHUNK_BYTES; first < end; first++) {
         if (section->has_chunk[first])
             continue;
         uint64_t after = first + 1;
         while (after < end && !section->has_chunk[after])
             after++;
-        const uint64_t from = first * CHUNK_BYTES;
-        const uint64_t wanted = MIN(after * CHUNK_BYTES, section->size) - from;
+        const uint64_t from = first * SECTION_CHUNK_BYTES;
+        const uint64_t wanted = MIN(after * SECTION_CHUNK_BYTES, section->size) - from;
         bulk_expect(section->bytes + from, wanted);
         if (blob_read(section->blob, section->bytes + from, wanted, section->offset + from) != wanted)
             return false;
@@ -68,7 +68,7 @@ static bool inflate_zstd(struct section *section, struct cursor stored, uint64_t
 static bool inflate_stored(struct section *section, uint64_t wanted)
 {
     const uint64_t stored_size = section->stored_size;
-    CLEANUP(freep) uint8_t *buffer = bulk_alloc(stored_size, stored_size);
+    CLEANUP(freep) uint8_t *buffer = bulk_alloc(stored_size);
     const size_t got = buffer ? blob_read(section->blob, buffer, stored_size, section->offset) : 0;
     return got == stored_size && (section->encoding == SECTION_ZLIB ? inflate_zlib : inflate_zstd)(
                                      section, cursor_over(buffer, got), wanted);

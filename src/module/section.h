@@ -7,6 +7,9 @@
 #include "base/cursor.h"
 #include "module/blob.h"
 
+/* A plain section is read in pieces of this size. */
+#define SECTION_CHUNK_BYTES UINT64_C(4096)
+
 enum section_encoding {
     SECTION_PLAIN,
     SECTION_ZLIB,

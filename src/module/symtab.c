@@ -11,6 +11,9 @@
 #define MOST_LABELS 16 /* at one address */
 #define SYMBOLS_PER_READ 512
 #define SIZE_BITS 29
+#define PIECE_BYTES (2 * KIB)
+#define PIECE_COUNT (32 * KIB) /* beyond these, pieces share their bits */
+#define USUAL_NAME_BYTES 256
 
 struct symtab_entry {
     uint64_t start;
@@ -27,91 +30,155 @@ struct search {
     size_t alias_count;
 };
 
-static void add_entries(struct symtab *symtab, const struct elf_file *file, struct cursor bytes)
+static size_t piece_of(uint64_t addr)
 {
-    ELF_RECORDS(Sym, SYMBOLS_PER_READ) symbols;
-    const size_t count = elf_file_decode(file, ELF_T_SYM, bytes, &symbols);
-    struct symtab_entry *next = symtab->entries.items + symtab->entries.count;
-    for (size_t i = 0; i < count; i++) {
-        const uint8_t info = ELF_FIELD(file, symbols, st_info, i), type = GELF_ST_TYPE(info);
-        const uint16_t section_index = ELF_FIELD(file, symbols, st_shndx, i);
-        const uint32_t name = ELF_FIELD(file, symbols, st_name, i);
-        if ((type == STT_FUNC || type == STT_OBJECT || type == STT_GNU_IFUNC || type == STT_NOTYPE) && name &&
-            section_index != SHN_UNDEF && section_index < SHN_LORESERVE)
-            *next++ = (struct symtab_entry){
-                .start = ELF_FIELD(file, symbols, st_value, i) + elf_file_symbol_base(file, section_index),
-                .name = name,
-                .size = MIN(ELF_FIELD(file, symbols, st_size, i), (1U << SIZE_BITS) - 1),
-                .source = symtab->source_count,
-                .is_local = GELF_ST_BIND(info) == STB_LOCAL,
-                .is_untyped = type == STT_NOTYPE,
-            };
-    }
-    symtab->entries.count = (size_t)(next - symtab->entries.items);
+    return addr / PIECE_BYTES % PIECE_COUNT;
 }
 
-static bool make_room(struct symtab *symtab, size_t count)
+static bool is_expected(const struct symtab *symtab, uint64_t addr)
 {
-    if (symtab->entries.items)
-        return VECTOR_RESERVE(&symtab->entries, count);
-    /* Many symbols are undefined, or name files and sections. */
-    const size_t size = count * sizeof(struct symtab_entry);
-    symtab->entries.items = bulk_alloc(size, size / 3 * 2);
-    symtab->entries.capacity = symtab->entries.items ? count : 0;
-    return symtab->entries.items;
+    return symtab->expected[piece_of(addr) / 64] >> piece_of(addr) % 64 & 1;
+}
+
+/* A function that covers addr starts in its piece or the one before, unless it is larger than one. */
+void symtab_expect(struct symtab *symtab, uint64_t addr)
+{
+    if (symtab->source_count || (!symtab->expected && !(symtab->expected = calloc(PIECE_COUNT / 8, 1))))
+        return;
+    for (uint64_t back = 0; back <= PIECE_BYTES; back += PIECE_BYTES)
+        symtab->expected[piece_of(addr - back) / 64] |= UINT64_C(1) << piece_of(addr - back) % 64;
+}
+
+static void add_entry(struct symtab *symtab, size_t source, const Elf64_Sym *symbol)
+{
+    const uint8_t type = ELF64_ST_TYPE(symbol->st_info);
+    const bool is_named_place =
+        type == STT_FUNC || type == STT_OBJECT || type == STT_GNU_IFUNC || type == STT_NOTYPE;
+    if (is_named_place && symbol->st_name && symbol->st_shndx != SHN_UNDEF &&
+        symbol->st_shndx < SHN_LORESERVE)
+        symtab->entries.items[symtab->entries.count++] = (struct symtab_entry){
+            .start = symbol->st_value + elf_file_symbol_base(symtab->sources[source].file, symbol->st_shndx),
+            .name = symbol->st_name,
+            .size = MIN(symbol->st_size, (1U << SIZE_BITS) - 1),
+            .source = source,
+            .is_local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL,
+            .is_untyped = type == STT_NOTYPE,
+        };
+}
+
+static bool is_needless(const struct symtab *symtab, const Elf64_Sym *symbol)
+{
+    return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_size <= PIECE_BYTES &&
+           !is_expected(symtab, symbol->st_value);
+}
+
+static void add_entries(struct symtab *symtab, size_t source, uint64_t offset, size_t size_bytes)
+{
+    const struct elf_file *file = symtab->sources[source].file;
+    ELF_RECORDS(Sym, SYMBOLS_PER_READ) symbols;
+    const struct cursor bytes = section_peek(symtab->sources[source].symbols, offset, &symbols, size_bytes);
+    const size_t count = elf_file_decode(file, ELF_T_SYM, bytes, &symbols);
+    /* From the end, as each takes the place of later ones. */
+    for (size_t i = count; file->word_bytes == 4 && i-- > 0;) {
+        const Elf32_Sym narrow = symbols.narrow[i];
+        symbols.wide[i] = (Elf64_Sym){narrow.st_name,  narrow.st_info,  narrow.st_other,
+                                      narrow.st_shndx, narrow.st_value, narrow.st_size};
+    }
+    const bool is_choosy = symtab->expected && file->type != ET_REL;
+    for (const Elf64_Sym *symbol = symbols.wide; symbol < symbols.wide + count; symbol++)
+        if (!is_choosy || !is_needless(symtab, symbol))
+            add_entry(symtab, source, symbol);
+}
+
+/* Through one small buffer: touching fresh memory costs more than reading does. */
+static void read_source(struct symtab *symtab, size_t source)
+{
+    struct section *table = symtab->sources[source].symbols;
+    const size_t step_bytes =
+        SYMBOLS_PER_READ * elf_file_record_bytes(symtab->sources[source].file, ELF_T_SYM);
+    if (!VECTOR_RESERVE(&symtab->entries, howmany(table->size, step_bytes) * SYMBOLS_PER_READ))
+        return;
+    for (uint64_t done = 0; done < table->size; done += step_bytes)
+        add_entries(symtab, source, done, step_bytes);
 }
 
 bool symtab_add(struct symtab *symtab, const struct elf_file *file, uint32_t type)
 {
     struct section *table = elf_file_section_of_type(file, type);
     struct section *strings = table ? elf_file_section_at(file, table->link) : NULL;
-    if (!strings || symtab->source_count == ARRAY_COUNT(symtab->sources))
+    if (!strings || symtab->source_count == ARRAY_COUNT(symtab->sources) ||
+        table->size / elf_file_record_bytes(file, ELF_T_SYM) > MOST_SYMBOLS)
         return false;
-    const size_t entry_bytes = elf_file_record_bytes(file, ELF_T_SYM);
-    if (table->size / entry_bytes > MOST_SYMBOLS || !make_room(symtab, table->size / entry_bytes))
-        return false;
-    /* Through one small buffer: touching fresh memory costs more than reading does. */
-    uint8_t buffer[SYMBOLS_PER_READ * sizeof(Elf64_Sym)];
-    for (uint64_t done = 0; done < table->size; done += SYMBOLS_PER_READ * entry_bytes)
-        add_entries(symtab, file, section_peek(table, done, buffer, SYMBOLS_PER_READ * entry_bytes));
-    symtab->sources[symtab->source_count++] =
-        (struct symtab_source){.file = file, .strings = strings, .is_complete = type == SHT_SYMTAB};
+    symtab->sources[symtab->source_count] = (struct symtab_source){file, table, strings, type == SHT_SYMTAB};
+    read_source(symtab, symtab->source_count++);
     return true;
+}
+
+static void read_all(struct symtab *symtab)
+{
+    if (!symtab->expected)
+        return;
+    free(TAKE(symtab->expected));
+    free(TAKE(symtab->reach));
+    symtab->entries.count = symtab->scan_count = 0;
+    for (size_t source = 0; source < symtab->source_count; source++)
+        read_source(symtab, source);
 }
 
 void symtab_free(struct symtab *symtab)
 {
     vector_free(&symtab->entries);
     free(TAKE(symtab->reach));
+    free(TAKE(symtab->expected));
     table_free(&symtab->names);
+    table_free(&symtab->bare_names);
 }
 
-static const char *name_of(const struct symtab *symtab, const struct symtab_entry *entry)
+/* Names lie far apart, and a page for each would cost more than all the rest of a lookup. */
+static const char *read_name(struct section *strings, uint32_t offset, struct arena *arena)
 {
-    const char *name = section_string(symtab->sources[entry->source].strings, entry->name);
-    return name ? name : "";
+    char buffer[USUAL_NAME_BYTES];
+    struct cursor bytes = section_peek(strings, offset, buffer, sizeof buffer);
+    const char *name = cursor_string(&bytes);
+    return cursor_ok(&bytes) ? arena_strdup(arena, name) : section_string(strings, offset);
 }
 
-/* Lower is better: exported, of the current version, with few leading underscores, short. */
-static uint64_t alias_rank(const struct symtab_entry *entry, const char *name)
+static const char *name_of(struct symtab *symtab, const struct symtab_entry *entry)
+{
+    const uint32_t key[] = {entry->source, entry->name};
+    const char **name = table_intern(&symtab->names, key, sizeof key, sizeof *name, NULL);
+    if (name && !*name)
+        *name = read_name(symtab->sources[entry->source].strings, entry->name, &symtab->names.arena);
+    return name && *name ? *name : "";
+}
+
+/* Lower is better, here and below: typed and exported. */
+static unsigned binding_rank(const struct symtab_entry *entry)
+{
+    return entry->is_untyped * 2U + entry->is_local;
+}
+
+/* Of the current version, with few leading underscores, short. */
+static uint64_t name_rank(const char *name)
 {
     const char *version = strchrnul(name, '@');
     const uint64_t is_old_version = version[0] && version[1] != '@';
     const uint64_t underscores = MIN(strspn(name, "_"), 3);
-    return (uint64_t)(name[0] == '\0') << 40 | (uint64_t)entry->is_untyped << 39 |
-           (uint64_t)entry->is_local << 38 | is_old_version << 37 | underscores << 32 |
+    return (uint64_t)(name[0] == '\0') << 38 | is_old_version << 37 | underscores << 32 |
            (uint64_t)(version - name);
 }
 
-static bool is_better_alias(const struct symtab *symtab, const struct symtab_entry *entry,
+static bool is_better_alias(struct symtab *symtab, const struct symtab_entry *entry,
                             const struct symtab_entry *other)
 {
+    if (binding_rank(entry) != binding_rank(other))
+        return binding_rank(entry) < binding_rank(other);
     const char *name = name_of(symtab, entry), *other_name = name_of(symtab, other);
-    const int order = compare_u64(alias_rank(entry, name), alias_rank(other, other_name));
+    const int order = compare_u64(name_rank(name), name_rank(other_name));
     return order ? order < 0 : strcmp(name, other_name) < 0;
 }
 
-static void consider(const struct symtab *symtab, struct search *search, const struct symtab_entry *entry)
+static void consider(struct symtab *symtab, struct search *search, const struct symtab_entry *entry)
 {
     const struct symtab_entry *best = search->best;
     if (!best || entry->start > best->start ||
@@ -136,7 +203,7 @@ static void sort_by_digit(const struct symtab_entry *from, struct symtab_entry *
 static void sort_entries(struct symtab *symtab)
 {
     const size_t count = symtab->entries.count, size = (count + 1) * sizeof(struct symtab_entry);
-    struct symtab_entry *spare = bulk_alloc(size, size);
+    struct symtab_entry *spare = bulk_alloc(size);
     if (!spare)
         return;
     uint64_t differing_bits = 0;
@@ -189,7 +256,7 @@ static bool make_match(struct symtab *symtab, const struct symtab_entry *entry, 
     const char *name = name_of(symtab, entry);
     const size_t length = strcspn(name, "@");
     if (length && name[length]) {
-        char *bare = table_intern(&symtab->names, name, length, length + 1, NULL);
+        char *bare = table_intern(&symtab->bare_names, name, length, length + 1, NULL);
         name = bare ? memcpy(bare, name, length) : NULL;
     }
     if (!length || !name)
@@ -198,18 +265,24 @@ static bool make_match(struct symtab *symtab, const struct symtab_entry *entry, 
     return true;
 }
 
+/* The end of the section of code that holds addr, or 0. */
+static uint64_t code_end(const struct elf_file *file, uint64_t addr)
+{
+    VECTOR_FOR_EACH (section, &file->sections)
+        if ((section->flags & SHF_EXECINSTR) && range_contains(section->addr, section->size, addr, 1))
+            return section->addr + section->size;
+    return 0;
+}
+
 /* Assembly often has labels without a size. In a table that lists every function, one that is in code runs
  * up to the next symbol. Returns the end of its section, or 0 for any other symbol. */
-static uint64_t label_limit(const struct symtab *symtab, const struct symtab_entry *entry)
+static uint64_t label_limit(struct symtab *symtab, const struct symtab_entry *entry)
 {
     const struct symtab_source *source = &symtab->sources[entry->source];
     /* ARM's "$x" and "$d" only tell code from data. */
     if (entry->size || !source->is_complete || name_of(symtab, entry)[0] == '$')
         return 0;
-    VECTOR_FOR_EACH (section, &source->file->sections)
-        if ((section->flags & SHF_EXECINSTR) && range_contains(section->addr, section->size, entry->start, 1))
-            return section->addr + section->size;
-    return 0;
+    return code_end(source->file, entry->start);
 }
 
 static bool find_label(struct symtab *symtab, uint64_t addr, size_t first, size_t end,
@@ -237,22 +310,49 @@ static bool find_label(struct symtab *symtab, uint64_t addr, size_t first, size_
     return true;
 }
 
+/* Whether the entries hold all that could be at addr. Variables are never left out. */
+static bool is_read_for(const struct symtab *symtab, uint64_t addr)
+{
+    if (!symtab->expected || (is_expected(symtab, addr) && is_expected(symtab, addr - PIECE_BYTES)))
+        return true;
+    const struct segment *segment =
+        symtab->source_count ? elf_file_load_at(symtab->sources[0].file, addr) : NULL;
+    return segment && !(segment->flags & PF_X);
+}
+
+static bool may_have_labels(const struct symtab *symtab, uint64_t addr)
+{
+    for (size_t i = 0; i < symtab->source_count; i++)
+        if (symtab->sources[i].is_complete && code_end(symtab->sources[i].file, addr))
+            return true;
+    return false;
+}
+
 bool symtab_find(struct symtab *symtab, uint64_t addr, struct symtab_match *ret)
 {
+    if (!is_read_for(symtab, addr))
+        read_all(symtab);
     if (++symtab->scan_count == SCANS_BEFORE_SORTING)
         sort_entries(symtab);
     size_t first, end;
     narrow(symtab, addr, &first, &end);
     const struct symtab_entry *entries = symtab->entries.items;
     struct search search = {0};
-    for (size_t i = first; i < end; i++)
+    /* Exported symbols come last, and spare reading the names of their local aliases. */
+    for (size_t i = end; i-- > first;)
         if (addr - entries[i].start < entries[i].size && entries[i].start <= addr)
             consider(symtab, &search, &entries[i]);
-    return search.best ? make_match(symtab, search.best, ret) : find_label(symtab, addr, first, end, ret);
+    if (search.best || !may_have_labels(symtab, addr))
+        return search.best && make_match(symtab, search.best, ret);
+    /* A label ends at the next symbol, which may have been left out. */
+    read_all(symtab);
+    narrow(symtab, addr, &first, &end);
+    return find_label(symtab, addr, first, end, ret);
 }
 
 bool symtab_find_named(struct symtab *symtab, const char *name, struct symtab_match *ret)
 {
+    read_all(symtab);
     struct cursor strings[ARRAY_COUNT(symtab->sources)] = {0};
     for (size_t i = 0; i < symtab->source_count; i++)
         strings[i] = section_read_all(symtab->sources[i].strings);

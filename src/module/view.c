@@ -4,15 +4,12 @@
 
 #include "base/file.h"
 #include "base/number.h"
-#include "module/bulk.h"
 
 #define MOST_NAME_BYTES 32
 #define NAMES_NAME ".shstrtab"
 
 struct view {
-    void *mapping;
-    size_t mapping_bytes;
-    uint8_t *image; /* in the mapping, aligned for huge pages */
+    uint8_t *image; /* a mapping, or MAP_FAILED */
     size_t image_bytes;
     Dwfl *dwfl;
     Dwfl_Module *module;
@@ -36,7 +33,6 @@ struct layout {
     struct headers headers;
     uint16_t section_count;
     uint64_t size;
-    size_t alignment;
 };
 
 #define SET_IN_FILE_HEADER(layout, field, value)                                                             \
@@ -74,14 +70,12 @@ static void start_layout(struct layout *layout, const struct elf_file *file)
                sizeof layout->headers.names);
 }
 
-/* Returns its offset. */
-static uint64_t add_section(struct layout *layout, const char *name, uint64_t addr, uint64_t size,
-                            size_t alignment)
+/* Returns its offset. Each chunk of a large section gets one page, and not a part of two. */
+static uint64_t add_section(struct layout *layout, const char *name, uint64_t addr, uint64_t size)
 {
-    const uint64_t offset = align_up(layout->size, alignment);
+    const uint64_t offset = align_up(layout->size, size > SECTION_CHUNK_BYTES ? SECTION_CHUNK_BYTES : 16);
     add_header(layout, name, SHT_PROGBITS, addr, offset, size);
-    layout->size = align_up(offset + size + VIEW_SLACK_BYTES, alignment);
-    layout->alignment = MAX(layout->alignment, alignment);
+    layout->size = offset + size + VIEW_SLACK_BYTES;
     return offset;
 }
 
@@ -123,8 +117,8 @@ void view_free(struct view *view)
     if (!view)
         return;
     dwfl_end(view->dwfl);
-    if (view->mapping != MAP_FAILED)
-        munmap(view->mapping, view->mapping_bytes);
+    if (view->image != MAP_FAILED)
+        munmap(view->image, view->image_bytes);
     free(view);
 }
 DEFINE_CLEANUP(struct view *, view_free)
@@ -136,18 +130,16 @@ struct view *view_new(const struct elf_file *file, struct section *const *sectio
     start_layout(&layout, file);
     for (size_t i = 0; i < count; i++)
         if (sections[i])
-            offsets[i] = add_section(&layout, sections[i]->name, sections[i]->addr, sections[i]->size,
-                                     bulk_alignment(sections[i]->size));
-    CLEANUP(view_freep) struct view *view = layout.alignment ? calloc(1, sizeof *view) : NULL;
+            offsets[i] = add_section(&layout, sections[i]->name, sections[i]->addr, sections[i]->size);
+    const bool has_sections = layout.size > sizeof layout.headers;
+    CLEANUP(view_freep) struct view *view = has_sections ? calloc(1, sizeof *view) : NULL;
     if (!view)
         return NULL;
-    view->mapping_bytes = layout.size + layout.alignment;
-    view->mapping = mmap(NULL, view->mapping_bytes, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (view->mapping == MAP_FAILED || !report_module(view))
-        return NULL;
-    view->image = (uint8_t *)align_up((uintptr_t)view->mapping, layout.alignment);
     view->image_bytes = layout.size;
+    view->image =
+        mmap(NULL, layout.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (view->image == MAP_FAILED || !report_module(view))
+        return NULL;
     memcpy(view->image, &layout.headers, sizeof layout.headers);
     for (size_t i = 0; i < count; i++)
         if (sections[i])
@@ -169,7 +161,7 @@ int view_write_file(const struct elf_file *file, const struct view_part *parts, 
         const struct cursor *contents = &parts[i].contents;
         if (contents->size == 0)
             continue;
-        const uint64_t offset = add_section(&layout, parts[i].name, 0, contents->size, 8);
+        const uint64_t offset = add_section(&layout, parts[i].name, 0, contents->size);
         if (lseek(fd, (off_t)offset, SEEK_SET) < 0 || !file_write_all(fd, contents->bytes, contents->size))
             return -1;
     }

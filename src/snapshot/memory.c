@@ -1,9 +1,9 @@
 /* Reading the target's memory, a page at a time and each page once. */
 #include "snapshot/snapshot.h"
 
-/* No architecture has smaller pages, so one of these is never partly mapped. */
-#define CACHE_PAGE_BYTES 4096
-#define MOST_CACHED_PAGES 4096
+/* A part of any architecture's page, so never partly mapped. Most reads are small and far apart. */
+#define CACHE_PAGE_BYTES 1024
+#define MOST_CACHED_PAGES 16384
 
 struct cached_page {
     size_t size; /* of what could be read from the page's start */

@@ -40,7 +40,7 @@ struct snapshot {
     struct fatal_signal signal;
     struct crash crash;
 
-    VECTOR(struct thread *) threads;    /* owned; the main thread first, then by id */
+    thread_vector threads;              /* owned; the main thread first, then by id */
     VECTOR(struct mapping) mappings;    /* by address, with no overlap */
     VECTOR(struct module_span) modules; /* those identified so far */
     /* Rises when an address may have come to hold other code. Caches keyed by address watch it. */

@@ -30,8 +30,7 @@ struct region *thread_add_region(struct thread *thread, uint64_t start, size_t s
 void thread_drop_regions(struct thread *thread)
 {
     VECTOR_FOR_EACH (region, &thread->regions)
-        if (!region->is_borrowed)
-            free(region->bytes);
+        free(region->bytes);
     thread->regions.count = 0;
 }
 

@@ -9,8 +9,7 @@
 struct region {
     uint64_t start;
     size_t size;
-    uint8_t *bytes;
-    bool is_borrowed; /* the bytes end with the reader; others are from malloc */
+    uint8_t *bytes; /* from malloc */
 };
 
 /* The kernel's own threads can have 63 bytes; others have 15. */
@@ -45,6 +44,8 @@ struct thread {
 
     void *source_data; /* the source's own */
 };
+
+typedef VECTOR(struct thread *) thread_vector;
 
 /* NULL when memory runs out. */
 struct thread *thread_new(pid_t tid);

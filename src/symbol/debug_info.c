@@ -3,6 +3,8 @@
 #include "symbol/debug_split.h"
 
 #define MOST_LINE_PROGRAM_BYTES (64 * MIB)
+/* A later batch that needs more must inflate all again, and like code has its units side by side. */
+#define SPARE_INFO_BYTES (64 * KIB)
 #define LEAST_STEPS 5000000
 #define STEPS_PER_BYTE 2
 #define STEPS_PER_QUERY 2000
@@ -131,7 +133,7 @@ static uint64_t info_bytes_needed(struct debug_info *info, const struct debug_qu
     list_units(info, &listed);
     VECTOR_FOR_EACH (offset, &listed)
         if (*offset > last->unit_offset)
-            return *offset + KIB;
+            return *offset + SPARE_INFO_BYTES;
     return UINT64_MAX;
 }
 
@@ -148,12 +150,13 @@ void debug_info_plan(struct debug_info *info, struct debug_query *queries, size_
     place_by_address_table(info, sort_queries(queries, count));
     const bool is_placed = sort_queries(queries, count).count == 0;
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
-        if (!section_is_compressed(sections[i]) || sections[i]->inflated_size || i == DEBUG_FRAME)
+        if (!section_is_compressed(sections[i]) || i == DEBUG_FRAME)
             continue;
-        const uint64_t size =
+        const uint64_t needed =
             i == DEBUG_INFO && is_placed ? info_bytes_needed(info, &queries[count - 1]) : UINT64_MAX;
-        (void)VECTOR_PUSH(needs,
-                          (struct debug_need){.section = sections[i], .size = MIN(size, sections[i]->size)});
+        const struct debug_need need = {sections[i], MIN(needed, sections[i]->size)};
+        if (need.size > sections[i]->inflated_size)
+            (void)VECTOR_PUSH(needs, need);
     }
 }
 

@@ -4,6 +4,7 @@
  * its function. Resolving reads the DWARF for all that was pinned, a file at a time. */
 #pragma once
 
+#include "base/crew.h"
 #include "snapshot/snapshot.h"
 
 struct jit_index;
@@ -12,11 +13,12 @@ struct module_map;
 /* Owns the locations of all processes of a report. Free it before the images. */
 struct symbolizer;
 /* Without source, no DWARF is read. NULL when memory runs out. */
-struct symbolizer *symbolizer_new(bool with_source);
+struct symbolizer *symbolizer_new(struct crew *crew, bool with_source);
 void symbolizer_free(struct symbolizer *symbolizer);
 
 /* Starts to inflate, in the background, the debug information that the pins so far will need. Until they are
- * resolved, stacks may be walked and pinned, and nothing else. */
+ * resolved, stacks may be walked and pinned, and nothing else. A later call resolves those whose sections are
+ * ready. */
 struct snapstack_error *symbolizer_prepare(struct symbolizer *symbolizer);
 
 /* Fills in the calls of every location pinned since the last time. Their scopes may be gone by now. */

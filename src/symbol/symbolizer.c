@@ -1,7 +1,6 @@
 #include "symbol/symbolizer.h"
 
 #include "base/file.h"
-#include "base/worker.h"
 #include "symbol/debug_info.h"
 #include "symbol/demangle.h"
 
@@ -22,6 +21,8 @@ struct pin {
 /* The work that waits for one image. */
 struct image_work {
     VECTOR(struct debug_query) pending; /* each with its pin as the context */
+    size_t planned_count;               /* how many there were when inflation was last planned */
+    bool awaits_inflation;
     struct debug_info *debug_info;
 };
 
@@ -34,14 +35,15 @@ struct symbolizer {
     struct table demangled; /* by the raw name's address */
 
     debug_need_vector needs; /* sections that are being inflated */
-    struct worker_jobs inflation;
+    struct crew *crew;
+    struct crew_jobs inflation;
 };
 
-struct symbolizer *symbolizer_new(bool with_source)
+struct symbolizer *symbolizer_new(struct crew *crew, bool with_source)
 {
     struct symbolizer *symbolizer = calloc(1, sizeof *symbolizer);
     if (symbolizer)
-        symbolizer->with_source = with_source;
+        *symbolizer = (struct symbolizer){.with_source = with_source, .crew = crew};
     return symbolizer;
 }
 
@@ -49,7 +51,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    worker_finish_jobs(&symbolizer->inflation);
+    crew_finish(symbolizer->crew, &symbolizer->inflation);
     vector_free(&symbolizer->needs);
     TABLE_FOR_EACH (struct image_work, work, &symbolizer->images) {
         vector_free(&work->pending);
@@ -187,11 +189,10 @@ static void begin_inflation(struct symbolizer *symbolizer)
 {
     debug_need_vector *needs = &symbolizer->needs;
     VECTOR_SORT(needs, compare_needs);
-    const bool is_parallel = needs->count > 1 && needs->items[1].size >= PARALLEL_BYTES;
-    symbolizer->inflation =
-        (struct worker_jobs){inflate_need, needs->items, is_parallel ? needs->count : MIN(needs->count, 1)};
+    const bool is_parallel = needs->count > 0 && needs->items[0].size >= PARALLEL_BYTES;
+    symbolizer->inflation = (struct crew_jobs){inflate_need, needs->items, is_parallel ? needs->count : 0};
     if (is_parallel)
-        worker_begin_jobs(&symbolizer->inflation);
+        crew_begin(symbolizer->crew, &symbolizer->inflation);
 }
 
 static void take_answer(struct symbolizer *symbolizer, const struct debug_query *query)
@@ -209,17 +210,35 @@ static void take_answer(struct symbolizer *symbolizer, const struct debug_query 
     pin->location.call_count = query->call_count;
 }
 
+static void answer(struct symbolizer *symbolizer, struct image_work *work)
+{
+    if (work->pending.count)
+        debug_info_answer(work->debug_info, work->pending.items, work->pending.count);
+    VECTOR_FOR_EACH (query, &work->pending)
+        take_answer(symbolizer, query);
+    work->pending.count = work->planned_count = 0;
+    work->awaits_inflation = false;
+}
+
 struct snapstack_error *symbolizer_prepare(struct symbolizer *symbolizer)
 {
-    worker_finish_jobs(&symbolizer->inflation);
-    symbolizer->needs.count = 0;
+    if (!crew_is_through(&symbolizer->inflation))
+        return NULL;
+    crew_finish(symbolizer->crew, &symbolizer->inflation);
+    debug_need_vector *needs = &symbolizer->needs;
+    needs->count = 0;
     TABLE_FOR_EACH (struct image_work, work, &symbolizer->images) {
         if (!work->debug_info)
             work->debug_info = debug_info_open(*(struct image *const *)table_key(work), &symbolizer->arena);
         if (!work->debug_info)
             return error_no_memory();
-        if (work->pending.count)
-            debug_info_plan(work->debug_info, work->pending.items, work->pending.count, &symbolizer->needs);
+        const size_t count_before = needs->count;
+        if (work->pending.count > TAKE_AND_SET(work->planned_count, work->pending.count))
+            debug_info_plan(work->debug_info, work->pending.items, work->pending.count, needs);
+        if (needs->count > count_before)
+            work->awaits_inflation = true;
+        else if (work->awaits_inflation)
+            answer(symbolizer, work);
     }
     begin_inflation(symbolizer);
     return NULL;
@@ -227,14 +246,10 @@ struct snapstack_error *symbolizer_prepare(struct symbolizer *symbolizer)
 
 struct snapstack_error *symbolizer_resolve(struct symbolizer *symbolizer)
 {
+    crew_finish(symbolizer->crew, &symbolizer->inflation);
     TRY(symbolizer_prepare(symbolizer));
-    worker_finish_jobs(&symbolizer->inflation);
-    TABLE_FOR_EACH (struct image_work, work, &symbolizer->images) {
-        if (work->pending.count)
-            debug_info_answer(work->debug_info, work->pending.items, work->pending.count);
-        VECTOR_FOR_EACH (query, &work->pending)
-            take_answer(symbolizer, query);
-        work->pending.count = 0;
-    }
+    crew_finish(symbolizer->crew, &symbolizer->inflation);
+    TABLE_FOR_EACH (struct image_work, work, &symbolizer->images)
+        answer(symbolizer, work);
     return NULL;
 }

@@ -112,6 +112,8 @@ static void examine(struct unwinder *unwinder, struct site *site, uint64_t pc, b
     if (!site->is_code)
         return;
     site->module = module_find(code->modules, addr);
+    if (site->module)
+        module_expect_symbol(site->module, addr);
     site->is_readable = code_at(code, addr).size > 0;
     if (is_return_addr)
         site->call = code_call_before(code, pc);

@@ -10,7 +10,8 @@
 static inline size_t exercise_image(const void *bytes, size_t size, uint64_t stride)
 {
     struct image_cache *cache = image_cache_new(&(struct module_options){0});
-    struct symbolizer *symbolizer = symbolizer_new(true);
+    struct crew crew = CREW_INITIALIZER;
+    struct symbolizer *symbolizer = symbolizer_new(&crew, true);
     struct image *image = image_cache_intern(cache, "", 1, NULL);
     image->info.path = "";
     image->file = elf_file_open(blob_from_bytes(memcpy(malloc(size + 1), bytes, size), size));
@@ -19,13 +20,14 @@ static inline size_t exercise_image(const void *bytes, size_t size, uint64_t str
     if (image->file) {
         elf_file_infer_sections(image->file);
         elf_file_relocate(image->file);
-        struct symtab_match symbol;
-        symtab_find_named(image_symtab(image), "main", &symbol);
+        symtab_expect(&image->symtab, image->file->entry);
         for (; count < EXERCISED_ADDRESSES; count++) {
             const uint64_t addr = image->file->entry + count * stride;
             free(image_cfi_frame(image, addr));
             locations[count] = symbolizer_pin(symbolizer, image, addr, 0);
         }
+        struct symtab_match symbol;
+        symtab_find_named(image_symtab(image), "main", &symbol);
     }
     snapstack_error_free(symbolizer_resolve(symbolizer));
     for (size_t i = 0; i < count; i++) {
@@ -33,6 +35,7 @@ static inline size_t exercise_image(const void *bytes, size_t size, uint64_t str
         resolved_count += call->function && call->file && strlen(call->function) && strlen(call->file);
     }
     symbolizer_free(symbolizer);
+    crew_dismiss(&crew);
     image_cache_free(cache);
     return resolved_count;
 }

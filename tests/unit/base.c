@@ -2,13 +2,13 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/crew.h"
 #include "base/error.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "base/number.h"
 #include "base/table.h"
 #include "base/units.h"
-#include "base/worker.h"
 #include "unit.h"
 
 TEST(cursor_stays_failed_after_an_overrun)
@@ -151,12 +151,27 @@ static void count_job(void *context, size_t index)
     ((int *)context)[index]++;
 }
 
-TEST(each_job_runs_once)
+TEST(each_job_runs_once_whether_or_not_it_was_begun)
 {
-    int runs[1000] = {0};
-    worker_run_jobs(ARRAY_COUNT(runs), count_job, runs);
-    for (size_t i = 0; i < ARRAY_COUNT(runs); i++)
-        assert_int_equal(runs[i], 1);
+    struct crew crew = CREW_INITIALIZER;
+    for (int round = 0; round < 50; round++) {
+        int runs[3][300] = {0};
+        struct crew_jobs jobs[3];
+        for (size_t i = 0; i < ARRAY_COUNT(jobs); i++)
+            jobs[i] = (struct crew_jobs){count_job, runs[i], ARRAY_COUNT(runs[i])};
+        crew_begin(&crew, &jobs[0]);
+        crew_begin(&crew, &jobs[1]);
+        assert_false(crew_is_through(&jobs[2]));
+        for (size_t i = ARRAY_COUNT(jobs); i-- > 0;) {
+            crew_finish(&crew, &jobs[i]);
+            for (size_t j = 0; j < ARRAY_COUNT(runs[i]); j++)
+                assert_int_equal(runs[i][j], 1);
+        }
+        assert_null(crew.queue);
+        if (round % 10 == 9)
+            crew_dismiss(&crew);
+    }
+    assert_int_equal(crew.helper_count, 0);
 }
 
 int main(void)
@@ -173,7 +188,7 @@ int main(void)
         cmocka_unit_test(sizes_that_overflow_are_refused),
         cmocka_unit_test(amounts_read_well),
         cmocka_unit_test(only_regular_files_inside_the_root_are_opened),
-        cmocka_unit_test(each_job_runs_once),
+        cmocka_unit_test(each_job_runs_once_whether_or_not_it_was_begun),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -80,6 +80,33 @@ TEST(a_sorted_table_answers_as_a_scan_does)
     assert_true(sorted.reach && !scanned.reach && found_count > 1000);
 }
 
+TEST(a_table_that_was_read_in_part_answers_as_a_whole_one_does)
+{
+    CLEANUP(elf_file_freep) struct elf_file *file = open_self();
+    CLEANUP(symtab_free) struct symtab whole = {0};
+    assert_true(symtab_add(&whole, file, SHT_SYMTAB));
+    const struct section *text = elf_file_section(file, ".text"), *data = elf_file_section(file, ".rodata");
+    struct dice dice = {{2}};
+    size_t partial_count = 0;
+    for (int round = 0; round < 200; round++) {
+        CLEANUP(symtab_free) struct symtab part = {0};
+        const uint64_t addrs[] = {text->addr + dice_below(&dice, text->size),
+                                  data->addr + dice_below(&dice, data->size),
+                                  text->addr + dice_below(&dice, text->size)};
+        symtab_expect(&part, addrs[0]);
+        assert_true(symtab_add(&part, file, SHT_SYMTAB));
+        for (size_t i = 0; i < ARRAY_COUNT(addrs); i++) {
+            struct symtab_match left = {.name = ""}, right = {.name = ""};
+            symtab_find(&whole, addrs[i], &left);
+            symtab_find(&part, addrs[i], &right);
+            assert_string_equal(left.name, right.name);
+            assert_int_equal(left.size, right.size);
+            partial_count += i == 0 && part.entries.count < whole.entries.count;
+        }
+    }
+    assert_true(partial_count > 100);
+}
+
 static byte_vector read_file(const char *path)
 {
     byte_vector bytes = {0};
@@ -136,6 +163,7 @@ int main(void)
         cmocka_unit_test(copies_of_a_function_have_its_name),
         cmocka_unit_test(names_that_cannot_be_demangled_stay_as_they_are),
         cmocka_unit_test(a_sorted_table_answers_as_a_scan_does),
+        cmocka_unit_test(a_table_that_was_read_in_part_answers_as_a_whole_one_does),
         cmocka_unit_test(a_file_that_shrinks_or_is_overwritten_reads_as_empty),
         cmocka_unit_test(cut_and_damaged_files_are_survived),
     };

@@ -63,11 +63,12 @@ static void learn(const struct capture *capture, struct thread *thread, const st
     struct thread_capture *own = capture_of(thread);
     if (own->is_fragile)
         return;
-    const enum stop_effect effect = calls_stop_effect(&capture->process, call);
-    if (effect == STOP_IS_HIDEABLE || effect == STOP_RESETS_TIMER)
-        own->is_fragile = !host_shows_interrupted_call();
-    if (effect == STOP_CUTS_IT_SHORT)
+    if (calls_stop_cuts_short(&capture->process, call)) {
         own->is_fragile = !waits_for_disk(capture, thread, call);
+    } else if (!host_shows_interrupted_call()) {
+        const enum stop_effect effect = calls_stop_effect(&capture->process, call);
+        own->is_fragile = effect == STOP_IS_HIDEABLE || effect == STOP_RESETS_TIMER;
+    }
 }
 
 static enum sighting read_position(struct thread *thread, struct task_position *ret)

@@ -16,6 +16,8 @@ enum call_kind {
     CALL_WAIT_FOREVER,
     CALL_WAIT, /* the timeout is out of our sight, as on a socket */
     CALL_READ,
+
+    /* Only these can return with part of their work done. */
     CALL_RECEIVE, /* the argument holds the flags */
     CALL_WRITE,   /* it is the size */
     CALL_TRANSFER,
@@ -68,7 +70,8 @@ static const struct call_rule *find_rule(const struct arch *arch, const struct s
     const char *suffix = strstr(name, "_time64");
     const size_t length = suffix ? (size_t)(suffix - name) : strlen(name);
     for (size_t i = 0; i < ARRAY_COUNT(rules); i++)
-        if (strncmp(rules[i].name, name, length) == 0 && rules[i].name[length] == '\0')
+        if (rules[i].name[0] == name[0] && strncmp(rules[i].name, name, length) == 0 &&
+            rules[i].name[length] == '\0')
             return &rules[i];
     return NULL;
 }
@@ -150,6 +153,12 @@ enum stop_effect calls_stop_effect(const struct process *process, const struct s
         break;
     }
     return STOP_CUTS_IT_SHORT;
+}
+
+bool calls_stop_cuts_short(const struct process *process, const struct system_call *call)
+{
+    const struct call_rule *rule = find_rule(process->snapshot->arch, call);
+    return rule && rule->kind > CALL_READ && calls_stop_effect(process, call) == STOP_CUTS_IT_SHORT;
 }
 
 bool calls_may_be_on_file(const struct process *process, const struct system_call *call)

@@ -12,6 +12,8 @@ enum stop_effect {
 };
 
 enum stop_effect calls_stop_effect(const struct process *process, const struct system_call *call);
+/* Whether that is STOP_CUTS_IT_SHORT, which for most calls is told with no look at their descriptor. */
+bool calls_stop_cuts_short(const struct process *process, const struct system_call *call);
 
 /* Whether the call's first argument is a descriptor of something with a path. */
 bool calls_may_be_on_file(const struct process *process, const struct system_call *call);

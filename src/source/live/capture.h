@@ -1,11 +1,11 @@
 /* The state of a live source, shared by the files that take threads. */
 #pragma once
 
+#include "source/live/crowd.h"
 #include "source/live/live.h"
 #include "source/live/process.h"
 #include "source/live/quiet.h"
 #include "source/live/sampler.h"
-#include "source/live/slab.h"
 #include "source/live/stall.h"
 #include "source/live/task.h"
 #include "source/live/ticker.h"
@@ -32,6 +32,8 @@ struct thread_capture {
     bool is_quiet;
     int errnum; /* of a failure to read it that was not its exit */
 
+    uint8_t *first_window; /* room for its first copy, if it is one of a crowd; from malloc */
+
     /* What walks have lacked. Later copies hold it from the start. */
     uint64_t window_bytes;
     struct wish wishes[MOST_WISHES];
@@ -56,8 +58,9 @@ struct capture {
     int fd_limit; /* descriptors from here up are left to the rest of the program */
     struct table mapping_names;
     struct descriptor_cache *descriptors;
-    struct slab stacks;
-    struct slab *first_stacks; /* that, while threads are taken for the first time; else NULL */
+    struct crowd crowd;
+    bool is_in_batches; /* live_take_batch has more to do */
+    uint64_t batch_ended_ns;
     struct quiet_watch quiet;
     struct stall_record stalls;
     struct sampler_pool samplers;
@@ -65,8 +68,6 @@ struct capture {
     struct tracer *idle_tracers;
     size_t last_running_count;
 };
-
-typedef VECTOR(struct thread *) thread_vector;
 
 static inline struct thread_capture *capture_of(const struct thread *thread)
 {

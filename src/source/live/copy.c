@@ -41,13 +41,19 @@ static size_t read_carefully(const struct capture *capture, uint64_t addr, uint8
     return done;
 }
 
-static struct region *new_region(const struct capture *capture, struct thread *thread, uint64_t start,
-                                 size_t size)
+void copy_prepare(struct thread *thread)
 {
-    uint8_t *bytes = capture->first_stacks ? slab_take(capture->first_stacks, size) : NULL;
-    if (bytes && VECTOR_PUSH(&thread->regions, (struct region){start, size, bytes, .is_borrowed = true}))
-        return &thread->regions.items[thread->regions.count - 1];
-    return thread_add_region(thread, start, size);
+    if (VECTOR_RESERVE(&thread->regions, 1))
+        capture_of(thread)->first_window = malloc(RED_ZONE_BYTES + CROWD_WINDOW_BYTES);
+}
+
+static struct region *new_region(struct thread *thread, uint64_t start, size_t size)
+{
+    struct thread_capture *own = capture_of(thread);
+    if (!own->first_window || size > RED_ZONE_BYTES + CROWD_WINDOW_BYTES || thread->regions.count)
+        return thread_add_region(thread, start, size);
+    thread->regions.items[thread->regions.count++] = (struct region){start, size, TAKE(own->first_window)};
+    return thread->regions.items;
 }
 
 /* Adds a region for each part of the range that can be read: a userfaultfd leaves holes. */
@@ -56,7 +62,7 @@ static void add_regions(const struct capture *capture, struct thread *thread, st
     const uint64_t end = range.start + range.size, page_bytes = capture->snapshot->page_bytes;
     uint8_t byte;
     for (uint64_t next = range.start, parts = 0; next < end && parts < MOST_PARTS; parts++) {
-        struct region *region = new_region(capture, thread, next, end - next);
+        struct region *region = new_region(thread, next, end - next);
         if (!region)
             return;
         region->size = read_carefully(capture, next, region->bytes, region->size);
@@ -68,7 +74,7 @@ static void add_regions(const struct capture *capture, struct thread *thread, st
 
 static uint64_t window_bytes(const struct capture *capture, const struct thread *thread)
 {
-    const uint64_t least_bytes = capture->first_stacks ? CROWD_WINDOW_BYTES : FIRST_WINDOW_BYTES;
+    const uint64_t least_bytes = capture_of(thread)->first_window ? CROWD_WINDOW_BYTES : FIRST_WINDOW_BYTES;
     return MIN(MAX(capture_of(thread)->window_bytes, least_bytes), capture->options.stack_bytes);
 }
 
@@ -80,8 +86,8 @@ static size_t wish_count(const struct thread_capture *own)
 void copy_stack(const struct capture *capture, struct thread *thread, uint64_t sp, bool is_held)
 {
     const struct thread_capture *own = capture_of(thread);
-    const struct mapping *mapping = snapshot_find_mapping(capture->snapshot, sp);
-    const bool wants_all = is_held && mapping && is_whole_stack(capture->snapshot, mapping);
+    const struct mapping *mapping = is_held ? snapshot_find_mapping(capture->snapshot, sp) : NULL;
+    const bool wants_all = mapping && is_whole_stack(capture->snapshot, mapping);
     thread_drop_regions(thread);
     add_regions(capture, thread,
                 clip(capture, sp, RED_ZONE_BYTES,

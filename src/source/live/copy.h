@@ -8,6 +8,10 @@
 /* Where there are many threads, most wait a few calls deep, and copying is a fifth of the work. */
 #define CROWD_WINDOW_BYTES (8 * KIB)
 
+/* Makes room for a window of that size, so that the copy needs no lock on the heap, and may be made by any
+ * thread of ours. */
+void copy_prepare(struct thread *thread);
+
 /* Replaces the regions with the stack above sp and what the thread's walks have wished for. A held thread
  * gets all of its stack, since more cannot be read later. */
 void copy_stack(const struct capture *capture, struct thread *thread, uint64_t sp, bool is_held);

@@ -9,6 +9,7 @@
 #include "source/live/blocked.h"
 #include "source/live/descriptor.h"
 #include "source/live/maps.h"
+#include "source/live/pagemap.h"
 #include "source/live/refusal.h"
 #include "source/live/retake.h"
 #include "source/live/threads.h"
@@ -25,20 +26,12 @@ static struct capture *capture_from(struct reader *reader)
     return (struct capture *)reader;
 }
 
-/* The process, with a folder that shows its memory and files even if the last one's thread has exited. */
-static const struct process *living_process(struct reader *reader)
-{
-    struct process *process = &capture_from(reader)->process;
-    process_find_living_thread(process);
-    return process;
-}
-
 /* How many of these bytes can be read with no page fault. */
 static size_t resident_bytes(const struct process *process, uint64_t addr, size_t size)
 {
     const uint64_t page_bytes = process->snapshot->page_bytes;
     uint64_t end = addr;
-    while (end - addr < size && usage_is_resident(process->proc_fd, process->snapshot, end) == 1)
+    while (end - addr < size && pagemap_is_resident(process, end) == 1)
         end = align_down(end, page_bytes) + page_bytes;
     return MIN(size, end - addr);
 }
@@ -77,22 +70,37 @@ static pid_t find_thread(struct reader *reader, pid_t inner_tid)
     return threads_find(capture_from(reader), inner_tid);
 }
 
+/* Whether a call has failed because the thread through whose folder we look has exited, and another serves.
+ */
+static bool has_changed_folder(struct process *process)
+{
+    const int errnum = errno;
+    const pid_t before = process->proc_tid;
+    process_find_living_thread(process);
+    errno = errnum;
+    return process->proc_tid != before;
+}
+
 static int open_mapping(struct reader *reader, const struct mapping *mapping)
 {
-    const struct process *process = living_process(reader);
-    if (!stall_affects_mapping(&capture_from(reader)->stalls, process->proc_fd, mapping))
-        return process_open_mapping(process, mapping);
-    errno = ETIMEDOUT;
-    return -1;
+    struct process *process = &capture_from(reader)->process;
+    if (stall_affects_mapping(&capture_from(reader)->stalls, process->proc_fd, mapping)) {
+        errno = ETIMEDOUT;
+        return -1;
+    }
+    const int fd = process_open_mapping(process, mapping);
+    return fd < 0 && has_changed_folder(process) ? process_open_mapping(process, mapping) : fd;
 }
 
 static int open_path(struct reader *reader, const char *path)
 {
-    const struct process *process = living_process(reader);
-    if (!stall_affects_path(&capture_from(reader)->stalls, process->proc_fd, path))
-        return process_open_path(process, path);
-    errno = ETIMEDOUT;
-    return -1;
+    struct process *process = &capture_from(reader)->process;
+    if (stall_affects_path(&capture_from(reader)->stalls, process->proc_fd, path)) {
+        errno = ETIMEDOUT;
+        return -1;
+    }
+    const int fd = process_open_path(process, path);
+    return fd < 0 && has_changed_folder(process) ? process_open_path(process, path) : fd;
 }
 
 static const char *describe_fd(struct reader *reader, const struct thread *thread, int fd)
@@ -105,17 +113,19 @@ static const char *describe_fd(struct reader *reader, const struct thread *threa
 
 static int is_resident(struct reader *reader, uint64_t addr)
 {
-    return usage_is_resident(living_process(reader)->proc_fd, capture_from(reader)->snapshot, addr);
+    struct process *process = &capture_from(reader)->process;
+    const int result = pagemap_is_resident(process, addr);
+    return result < 0 && has_changed_folder(process) ? pagemap_is_resident(process, addr) : result;
 }
 
 static void free_capture(struct reader *reader)
 {
     struct capture *capture = capture_from(reader);
+    crowd_abandon(capture);
     VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
         threads_release(capture, *thread);
     tracer_dismiss_idle(capture);
     descriptor_cache_free(capture->descriptors);
-    slab_free(&capture->stacks);
     table_free(&capture->mapping_names);
     table_free(&capture->stalls.devices);
     process_close(&capture->process);
@@ -145,7 +155,7 @@ static int fd_limit(void)
 static void start_clock(struct capture *capture)
 {
     const uint64_t now_ns = clock_now_ns();
-    capture->deadline_ns = now_ns + MIN(capture->options.timeout_ns, UINT64_MAX - now_ns);
+    capture->deadline_ns = now_ns + MIN(capture->options.timeout_ns, INT64_MAX);
 }
 
 /* NULL when memory runs out. It is freed with its snapshot. */
@@ -164,18 +174,71 @@ static struct capture *capture_new(struct snapshot *snapshot, const struct live_
     return capture;
 }
 
+/* Whoever holds the lock on the process's memory for long, or queues for it, sleeps uninterruptibly. */
+static struct snapstack_error *read_layout(struct capture *capture, bool may_be_locked)
+{
+    if (may_be_locked)
+        process_try_lock(&capture->process, capture->stalls.patience_ns);
+    TRY(process_read_command(&capture->process));
+    return live_refresh_mappings(capture->snapshot);
+}
+
+static struct snapstack_error *take_few(struct capture *capture, pid_t pid)
+{
+    /* In this order the mappings hold every thread's stack. */
+    TRY(capture->options.one_thread ? threads_add(capture, pid) : threads_add_new(capture));
+    TRY(read_layout(capture, threads_survey(capture)));
+    return threads_take_surveyed(capture);
+}
+
+static struct snapstack_error *follow_new_stacks(struct snapshot *snapshot)
+{
+    VECTOR_FOR_EACH (thread, &snapshot->threads)
+        if ((*thread)->has_moved && threads_has_unknown_stack(snapshot, *thread))
+            return live_refresh_mappings(snapshot);
+    return NULL;
+}
+
+static struct snapstack_error *take_rest_of_crowd(struct capture *capture)
+{
+    while (!crowd_is_over(&capture->crowd))
+        crowd_take_batch(capture, NULL);
+    TRY(threads_take_pending(capture));
+    return follow_new_stacks(capture->snapshot);
+}
+
+struct listing {
+    struct capture *capture;
+    struct snapstack_error *error;
+};
+
+static void list_threads(void *context, __attribute__((unused)) size_t index)
+{
+    struct listing *listing = context;
+    listing->error = threads_add_new(listing->capture);
+}
+
+static struct snapstack_error *take_crowd(struct capture *capture)
+{
+    struct listing listing = {capture};
+    struct crew_jobs jobs = {list_threads, &listing, 1};
+    crowd_share(capture, &jobs);
+    /* To ask so many threads for their state would take longer than to try the lock. */
+    CLEANUP(snapstack_error_freep) struct snapstack_error *error = read_layout(capture, true);
+    crew_finish(capture->options.crew, &jobs);
+    TRY(listing.error);
+    TRY(TAKE(error));
+    crowd_begin(capture);
+    capture->is_in_batches = capture->options.in_batches;
+    return capture->is_in_batches ? NULL : take_rest_of_crowd(capture);
+}
+
 static struct snapstack_error *take_first(struct capture *capture, pid_t pid)
 {
     TRY(process_open(&capture->process, pid, capture->snapshot));
-
-    /* In this order the mappings hold every thread's stack. */
-    TRY(capture->options.one_thread ? threads_add(capture, pid) : threads_add_new(capture));
-    /* Whoever holds that lock for long, or queues for it, sleeps uninterruptibly. */
-    if (threads_survey(capture))
-        process_try_lock(&capture->process, capture->stalls.patience_ns);
-    TRY(process_read_command(&capture->process));
-    TRY(live_refresh_mappings(capture->snapshot));
-    return threads_take_first(capture);
+    const bool is_crowd =
+        !capture->options.one_thread && capture->snapshot->usage.thread_count >= CROWD_FEWEST_THREADS;
+    return is_crowd ? take_crowd(capture) : take_few(capture, pid);
 }
 
 struct snapstack_error *live_open(pid_t pid, const struct live_options *options, struct snapshot **ret)
@@ -206,6 +269,30 @@ struct snapstack_error *live_open(pid_t pid, const struct live_options *options,
                      pid);
 }
 
+bool live_has_batch(const struct snapshot *snapshot)
+{
+    return snapshot->origin == SNAPSHOT_LIVE && capture_from(snapshot->reader)->is_in_batches;
+}
+
+struct snapstack_error *live_take_batch(struct snapshot *snapshot, thread_vector *ret)
+{
+    struct capture *capture = capture_from(snapshot->reader);
+    /* Threads that have yet to be taken lose no time to the opening of files. */
+    if (capture->batch_ended_ns)
+        capture->deadline_ns += clock_now_ns() - capture->batch_ended_ns;
+    ret->count = 0;
+    if (!crowd_is_over(&capture->crowd)) {
+        const bool is_listed = crowd_take_batch(capture, ret);
+        capture->batch_ended_ns = clock_now_ns();
+        return is_listed ? NULL : error_no_memory();
+    }
+    capture->is_in_batches = false;
+    TRY(take_rest_of_crowd(capture));
+    return live_check(snapshot) == LIVE_EXITED
+               ? refusal_for_no_memory(capture->process.tasks_fd, snapshot->pid)
+               : NULL;
+}
+
 enum live_status live_check(struct snapshot *snapshot)
 {
     struct process *process = &capture_from(snapshot->reader)->process;
@@ -216,27 +303,13 @@ enum live_status live_check(struct snapshot *snapshot)
     return process_runs_same_program(process) ? LIVE_SAME_PROGRAM : LIVE_EXECUTED;
 }
 
-static bool has_unknown_stack(const struct snapshot *snapshot)
-{
-    VECTOR_FOR_EACH (thread, &snapshot->threads) {
-        if (!(*thread)->has_moved || !(*thread)->regions.count || !(*thread)->regions.items[0].size)
-            continue;
-        const struct mapping *mapping =
-            snapshot_find_mapping(snapshot, (*thread)->registers.values[snapshot->arch->sp]);
-        if (!mapping || !(mapping->flags & MAPPING_READ))
-            return true;
-    }
-    return false;
-}
-
 struct snapstack_error *live_refresh(struct snapshot *snapshot, enum live_status *status)
 {
     struct capture *capture = capture_from(snapshot->reader);
     start_clock(capture);
     TRY(threads_take_again(capture));
     *status = live_check(snapshot);
-    return *status == LIVE_SAME_PROGRAM && has_unknown_stack(snapshot) ? live_refresh_mappings(snapshot)
-                                                                       : NULL;
+    return *status == LIVE_SAME_PROGRAM ? follow_new_stacks(snapshot) : NULL;
 }
 
 void live_sample_by_cpu_time(struct snapshot *snapshot, uint64_t period_ns)
@@ -249,7 +322,8 @@ struct snapstack_error *live_refresh_mappings(struct snapshot *snapshot)
     struct capture *capture = capture_from(snapshot->reader);
     if (capture->process.is_memory_locked)
         return NULL;
-    process_find_living_thread(&capture->process);
+    if (snapshot->mappings.count)
+        process_find_living_thread(&capture->process);
     if (capture->options.with_usage) {
         snapshot->layout_version += snapshot->mappings.count > 0;
         snapshot->mappings.count = 0;

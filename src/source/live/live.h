@@ -1,15 +1,18 @@
 /* A running process as a source, through /proc, process_vm_readv and ptrace. */
 #pragma once
 
+#include "base/crew.h"
 #include "snapshot/snapshot.h"
 
 struct live_options {
+    struct crew *crew;
     enum snapstack_stop stop;
     uint64_t stack_bytes;
     uint64_t timeout_ns; /* for one capture, with what its walks ask for later */
     bool one_thread;
     bool kernel_frames;
     bool with_usage;   /* read smaps and the limits */
+    bool in_batches;   /* leave the threads, if they are many, to live_take_batch */
     bool repeated;     /* live_refresh will be called many times: keep files open */
     bool running_only; /* in live_refresh, take only threads that are on a CPU or waiting for one */
 };
@@ -17,6 +20,13 @@ struct live_options {
 /* Takes every thread of the process that pid, a process's or a thread's id, names. No thread is held when
  * this or any reader operation returns. The caller releases *ret with snapshot_free(). */
 struct snapstack_error *live_open(pid_t pid, const struct live_options *options, struct snapshot **ret);
+
+/* Where threads are many, copies of all their stacks would cost more in fresh memory than walking them does.
+ * So they can be taken, walked and let go of a batch at a time. */
+bool live_has_batch(const struct snapshot *snapshot);
+/* Takes the next batch, and lists those of its threads that were blocked. Until the last one, which takes all
+ * that were running and lists none, no others may be looked at. */
+struct snapstack_error *live_take_batch(struct snapshot *snapshot, thread_vector *ret);
 
 enum live_status {
     LIVE_SAME_PROGRAM,

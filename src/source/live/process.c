@@ -28,10 +28,13 @@ static int open_folder(pid_t id)
 
 struct snapstack_error *process_list_threads(const struct process *process, tid_vector *ret)
 {
-    _Alignas(struct dirent64) char entries[32 * KIB];
+    _Alignas(struct dirent64) char entries[4 * KIB];
     ret->count = 0;
-    lseek(process->tasks_fd, 0, SEEK_SET);
-    for (ssize_t size; (size = getdents64(process->tasks_fd, entries, sizeof entries)) > 0;) {
+    /* Two of our threads may list at once, and each needs a position of its own. */
+    CLEANUP(closep) const int fd = openat(process->tasks_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 && errno != ENOENT && errno != ESRCH)
+        return error_errno(errno, "cannot list the threads of process %d", process->snapshot->pid);
+    for (ssize_t size; (size = getdents64(fd, entries, sizeof entries)) > 0;) {
         for (ssize_t offset = 0; offset < size;) {
             const struct dirent64 *entry = (const void *)(entries + offset);
             offset += entry->d_reclen;
@@ -71,10 +74,9 @@ bool process_find_living_thread(struct process *process)
         snapstack_error_free(process_list_threads(process, &tids));
         VECTOR_FOR_EACH (tid, &tids) {
             CLEANUP(closep) int fd = open_folder(*tid);
-            if (fd < 0 || !has_memory(fd))
+            /* The descriptor keeps its number, which others have borrowed. */
+            if (fd < 0 || !has_memory(fd) || dup3(fd, process->proc_fd, O_CLOEXEC) < 0)
                 continue;
-            close(process->proc_fd);
-            process->proc_fd = TAKE_FD(fd);
             process->proc_tid = *tid;
             return true;
         }
@@ -142,11 +144,9 @@ static uint64_t status_bytes(const struct cursor *status, const char *key)
     return task_parse_status_number(status, key, &kib) ? kib * KIB : UNKNOWN_AMOUNT;
 }
 
-static void read_status(struct process *process)
+static void parse_status(struct process *process, struct cursor status)
 {
-    CLEANUP(vector_free) byte_vector buffer = {0};
     struct snapshot *snapshot = process->snapshot;
-    const struct cursor status = file_read_all(process->proc_fd, "status", &buffer);
     struct cursor uids = cursor_field(&status, "Uid:"), pids = cursor_field(&status, "NStgid:");
     cursor_decimal(&uids);
     snapshot->uid = (uid_t)cursor_decimal(&uids);
@@ -213,7 +213,6 @@ static struct snapstack_error *read_facts(struct process *process)
     process->has_schedstat = shows_runs(&main_thread) || shows_our_own_runs();
     task_close(&main_thread, 0);
 
-    read_status(process);
     snapshot->name = arena_strdup(&snapshot->arena, stat.name);
     snapshot->executable = read_executable(process);
     struct utsname system;
@@ -231,7 +230,7 @@ struct snapstack_error *process_open(struct process *process, pid_t id, struct s
     if (process->proc_fd < 0)
         return refusal_for_no_folder(id, errno);
     CLEANUP(vector_free) byte_vector buffer = {0};
-    const struct cursor status = file_read_all(process->proc_fd, "status", &buffer);
+    struct cursor status = file_read_all(process->proc_fd, "status", &buffer);
     uint64_t pid;
     if (!task_parse_status_number(&status, "Tgid:", &pid))
         return refusal_for_no_folder(id, errno);
@@ -246,6 +245,10 @@ struct snapstack_error *process_open(struct process *process, pid_t id, struct s
         (process->tasks_fd = openat(process->proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return refusal_for_no_folder(id, errno);
     TRY(open_program(process));
+    /* A thread that has exited says nothing of the memory. */
+    if (process->proc_tid != id)
+        status = file_read_all(process->proc_fd, "status", &buffer);
+    parse_status(process, status);
     return read_facts(process);
 }
 

@@ -7,7 +7,7 @@ struct process {
     struct snapshot *snapshot; /* borrowed */
     /* The folder of a thread that is alive: with the main thread gone, /proc/PID shows no memory or files. */
     int proc_fd;
-    pid_t proc_tid;
+    _Atomic pid_t proc_tid;
     int tasks_fd;          /* /proc/PID/task */
     int memory_fd;         /* stays with the program that was opened, whatever the process executes later */
     bool is_memory_locked; /* so that nothing may be read of its memory or mappings */

@@ -13,7 +13,20 @@
 
 struct task task_named(int folder_fd, pid_t tid)
 {
-    return (struct task){.folder_fd = folder_fd, .tid = tid, .fds = {-1, -1, -1, -1}};
+    struct task task = {.folder_fd = folder_fd, .fds = {-1, -1, -1, -1}};
+    snprintf(task.name, sizeof task.name, "%d/", tid);
+    return task;
+}
+
+struct path {
+    char text[32];
+};
+
+static struct path path_of(const struct task *task, const char *name)
+{
+    struct path path;
+    stpcpy(stpcpy(path.text, task->name), name);
+    return path;
 }
 
 void task_close(struct task *task, int keep_below)
@@ -34,11 +47,8 @@ void task_close_all_but(struct task *task, enum task_file kept)
 static struct cursor read_file(struct task *task, enum task_file file, char *buffer, size_t size)
 {
     static const char *const names[TASK_FILE_COUNT] = {"schedstat", "syscall", "stat", "status"};
-    if (task->fds[file] < 0) {
-        char path[32];
-        snprintf(path, sizeof path, "%d/%s", task->tid, names[file]);
-        task->fds[file] = openat(task->folder_fd, path, O_RDONLY | O_CLOEXEC);
-    }
+    if (task->fds[file] < 0)
+        task->fds[file] = openat(task->folder_fd, path_of(task, names[file]).text, O_RDONLY | O_CLOEXEC);
     const ssize_t got = task->fds[file] < 0 ? -1 : pread(task->fds[file], buffer, size, 0);
     return got < 0 ? cursor_failed() : cursor_over(buffer, (size_t)got);
 }
@@ -162,9 +172,7 @@ bool task_read_stat(struct task *task, struct task_stat *ret)
 
 static struct cursor read_once(const struct task *task, const char *name, byte_vector *buffer)
 {
-    char path[32];
-    snprintf(path, sizeof path, "%d/%s", task->tid, name);
-    return file_read_all(task->folder_fd, path, buffer);
+    return file_read_all(task->folder_fd, path_of(task, name).text, buffer);
 }
 
 static uint64_t number_or_zero(const struct cursor *text, const char *key)

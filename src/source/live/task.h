@@ -9,7 +9,7 @@ enum task_file { TASK_SCHEDSTAT, TASK_SYSCALL, TASK_STAT, TASK_STATUS, TASK_FILE
 /* Files are opened when first read and stay open. An open file never comes to name another thread. */
 struct task {
     int folder_fd; /* /proc/PID/task; borrowed */
-    pid_t tid;
+    char name[16]; /* "TID/" */
     int fds[TASK_FILE_COUNT];
 };
 

@@ -1,14 +1,10 @@
 #include "source/live/threads.h"
 
 #include "base/clock.h"
-#include "base/worker.h"
 #include "source/live/blocked.h"
-#include "source/live/copy.h"
 #include "source/live/instant.h"
 #include "source/live/running.h"
 
-#define THREADS_PER_JOB 48
-#define FEWEST_PARALLEL_JOBS 3
 /* For how long a profile goes on copying what one walk lacked. */
 #define WISH_LIFE_NS NS_PER_SECOND
 
@@ -90,43 +86,14 @@ static void take_if_blocked(const struct capture *capture, struct thread *thread
     /* One that has yet to get its first CPU would be sampled as it does, and its wait pass for work. */
     if (capture->options.running_only && own->has_never_run)
         own->is_pending = false;
+    free(TAKE(own->first_window));
     /* Most threads never move again. */
     if (TAKE_AND_SET(own->is_new, false))
         task_close_all_but(&own->task, TASK_SCHEDSTAT);
     capture_put_away(capture, thread);
 }
 
-struct pass {
-    const struct capture *capture;
-    void (*step)(const struct capture *capture, struct thread *thread);
-};
-
-static void run_job(void *context, size_t job)
-{
-    const struct pass *pass = context;
-    const struct snapshot *snapshot = pass->capture->snapshot;
-    for (size_t i = job * THREADS_PER_JOB; i < MIN((job + 1) * THREADS_PER_JOB, snapshot->threads.count); i++)
-        pass->step(pass->capture, snapshot->threads.items[i]);
-}
-
-static void run_pass(struct pass pass)
-{
-    const size_t job_count = (pass.capture->snapshot->threads.count + THREADS_PER_JOB - 1) / THREADS_PER_JOB;
-    /* With a second thread alive, each growth of our table of descriptors waits for milliseconds. */
-    if (pass.capture->options.repeated || job_count < FEWEST_PARALLEL_JOBS || pass.capture->fd_limit == 0)
-        for (size_t job = 0; job < job_count; job++)
-            run_job(&pass, job);
-    else
-        worker_run_jobs(job_count, run_job, &pass);
-}
-
-static bool has_many(const struct capture *capture)
-{
-    return capture->snapshot->threads.count >= FEWEST_PARALLEL_JOBS * THREADS_PER_JOB;
-}
-
-/* The kernel's records of a thread are then fetched into the cache once, and not in each of two passes. */
-static void survey_and_take(const struct capture *capture, struct thread *thread)
+void threads_take_if_blocked(const struct capture *capture, struct thread *thread)
 {
     survey(capture, thread);
     take_if_blocked(capture, thread);
@@ -134,13 +101,12 @@ static void survey_and_take(const struct capture *capture, struct thread *thread
 
 bool threads_survey(struct capture *capture)
 {
-    if (has_many(capture))
-        return true;
-    run_pass((struct pass){capture, survey});
-    VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
-        if ((*thread)->state == 'D')
-            return true;
-    return false;
+    bool has_uninterruptible = false;
+    VECTOR_FOR_EACH (thread, &capture->snapshot->threads) {
+        survey(capture, *thread);
+        has_uninterruptible |= (*thread)->state == 'D';
+    }
+    return has_uninterruptible;
 }
 
 static void add_kernel_frames(struct capture *capture)
@@ -189,19 +155,28 @@ static struct snapstack_error *complete(struct capture *capture, struct hunt *hu
     return NULL;
 }
 
-struct snapstack_error *threads_take_first(struct capture *capture)
+struct snapstack_error *threads_take_pending(struct capture *capture)
 {
-    const size_t count = capture->snapshot->threads.count;
-    if (has_many(capture) && !capture->options.running_only) {
-        slab_reserve(&capture->stacks, count * (RED_ZONE_BYTES + CROWD_WINDOW_BYTES));
-        capture->first_stacks = &capture->stacks;
-    }
-    run_pass((struct pass){capture, has_many(capture) ? survey_and_take : take_if_blocked});
-    capture->first_stacks = NULL;
     CLEANUP(running_free) struct hunt hunt = {.capture = capture};
     VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
         TRY(add_if_pending(&hunt, *thread));
     return complete(capture, &hunt);
+}
+
+struct snapstack_error *threads_take_surveyed(struct capture *capture)
+{
+    VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
+        take_if_blocked(capture, *thread);
+    return threads_take_pending(capture);
+}
+
+bool threads_has_unknown_stack(const struct snapshot *snapshot, const struct thread *thread)
+{
+    if (!thread->regions.count || !thread->regions.items[0].size)
+        return false;
+    const struct mapping *mapping =
+        snapshot_find_mapping(snapshot, thread->registers.values[snapshot->arch->sp]);
+    return !mapping || !(mapping->flags & MAPPING_READ);
 }
 
 static struct snapstack_error *take_if_moved(struct hunt *hunt, struct thread *thread)
@@ -214,8 +189,7 @@ static struct snapstack_error *take_if_moved(struct hunt *hunt, struct thread *t
     if (capture_of(thread)->is_quiet)
         quiet_disturbed(&capture->quiet);
     capture_of(thread)->moved_ns = clock_now_ns();
-    survey(capture, thread);
-    take_if_blocked(capture, thread);
+    threads_take_if_blocked(capture, thread);
     ticker_take(capture, thread);
     return add_if_pending(hunt, thread);
 }

@@ -12,7 +12,6 @@
 #include "source/live/cgroup.h"
 #include "source/live/smaps.h"
 
-#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 #define NOTE_HEADER_BYTES 20
 
 /* The kernel's rule asks two things of a file that smaps does not tell. */
@@ -152,13 +151,4 @@ struct snapstack_error *usage_read(int proc_fd, struct snapshot *snapshot)
     read_limits(proc_fd, &snapshot->usage);
     snapshot->usage.core_thread_bytes = core_thread_bytes(snapshot->arch);
     return NULL;
-}
-
-int usage_is_resident(int proc_fd, const struct snapshot *snapshot, uint64_t addr)
-{
-    CLEANUP(closep) const int fd = openat(proc_fd, "pagemap", O_RDONLY | O_CLOEXEC);
-    uint64_t entry;
-    if (file_read_at(fd, &entry, sizeof entry, addr / snapshot->page_bytes * sizeof entry) != sizeof entry)
-        return -1;
-    return (entry & PAGEMAP_PRESENT) != 0;
 }

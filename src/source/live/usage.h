@@ -6,6 +6,3 @@
 /* Fills in the mappings, which are empty, with their usage, from smaps; and the snapshot's filter and
  * limits. The snapshot has its reader, architecture and page size by now. */
 struct snapstack_error *usage_read(int proc_fd, struct snapshot *snapshot);
-
-/* Whether the page at addr is in RAM: 1, 0, or -1 if unknown. */
-int usage_is_resident(int proc_fd, const struct snapshot *snapshot, uint64_t addr);
