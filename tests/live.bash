@@ -74,3 +74,15 @@ lacks_state() {
 asleep_but() {
     (($(cat /proc/"$PID"/task/*/status | grep -c '^State:.R') <= $1))
 }
+
+# reports_one_program: of PID, which keeps executing "awkward" and "second" in turn.
+reports_one_program() {
+    run --separate-stderr snapstack --no-source --format json "$PID"
+    # A slow machine may never finish between two of them.
+    # shellcheck disable=SC2154
+    ((status <= 1)) || { contains "$stderr" execve && return; }
+    echo "$output" >report.json
+    holds '[.threads[].frames[] | (.module // "" | select(test("awkward|second")) | sub(".*/"; "")),
+        (.function // "" | select(test("_program")) | sub("first_program"; "awkward") | sub("_program"; ""))] |
+        unique | length <= 1'
+}

@@ -86,14 +86,7 @@ is_traced() {
 @test "a report never mixes two programs" {
     start "$PROGRAMS/awkward" execs 15000 "$PROGRAMS/second"
     for _ in {1..25}; do
-        run --separate-stderr snapstack --no-source --format json "$PID"
-        # A slow machine may never finish between two of them.
-        # shellcheck disable=SC2154
-        ((status <= 1)) || { contains "$stderr" execve && continue; }
-        echo "$output" >report.json
-        holds '[.threads[].frames[] | (.module // "" | select(test("awkward|second")) | sub(".*/"; "")),
-            (.function // "" | select(test("_program")) | sub("first_program"; "awkward") | sub("_program"; ""))] |
-            unique | length <= 1'
+        reports_one_program
     done
 }
 

@@ -1,0 +1,77 @@
+#!/usr/bin/env bats
+# Hundreds of threads are taken in batches. The report is the same as if there were few.
+load helpers
+load diagnosis
+load live
+
+setup_file() {
+    build_once extras.so extras.c -shared -fPIC
+    build_once without without.c
+    build_once pool pool.c
+    build_once awkward awkward.c
+    build_once second awkward.c -DSECOND_PROGRAM
+    build_once waits waits.c
+    build_once locks locks.c
+}
+
+# crowded STARTER PROGRAM ARGUMENT...: starts it among 300 extra threads.
+crowded() {
+    "$1" env LD_PRELOAD="$PROGRAMS/extras.so" "$PROGRAMS/$2" "${@:3}"
+}
+
+has_whole_extras() {
+    holds '[.threads[] | select(.name == "extra" and .end == "complete" and
+        any(.frames[]; .function == "stand_by"))] | length == 300'
+}
+
+@test "a crowd gives the same threads, in the same order, as its snapshot" {
+    park "$PROGRAMS/pool" 333 5
+    report "$PID"
+    query '.threads[] | [.tid, .name, .waits_for, .end, .frames]' >live
+    snapstack --save saved.zst "$PID"
+    report --core saved.zst
+    query '.threads[] | [.tid, .name, .waits_for, .end, .frames]' >saved
+    holds '.threads | length == 334'
+    diff live saved
+}
+
+@test "a deep stack in a crowd is whole, blocked or running" {
+    for spins in 0 1; do
+        crowded start awkward deep $spins
+        for command in report 'without_perf report'; do
+            $command "$PID"
+            has_whole_stack 'stay( < descend){100} < deep < main'
+            has_whole_extras
+        done
+    done
+}
+
+@test "a wait in a crowd names what is listed on its stack" {
+    crowded park waits
+    report "$PID"
+    waits poll "events on pipe:[N] (fd N), TCP socket 127.0.0.1:$(printed server) (fd N)"
+    waits select 'events on pipe:[N] (fd N)'
+    waits fifo 'the opening of fifo'
+}
+
+@test "a deadlock in a crowd is found" {
+    crowded park locks pair
+    report "$PID"
+    holds '.deadlocks | map(length) == [2]'
+}
+
+@test "threads that come and go in a crowd are no error" {
+    crowded start awkward churn
+    for _ in {1..10}; do
+        snapstack --no-source --format json "$PID" >report.json
+        has_whole_extras
+        has_stack churn
+    done
+}
+
+@test "a report on a crowd never mixes two programs" {
+    crowded start awkward execs 15000 "$PROGRAMS/second"
+    for _ in {1..25}; do
+        reports_one_program
+    done
+}
