@@ -1,7 +1,5 @@
 #include "base/crew.h"
 
-#include <sched.h>
-
 #include "base/number.h"
 #include "base/worker.h"
 
@@ -39,16 +37,32 @@ static void *help(void *context)
     return NULL;
 }
 
+static void place_helpers(const struct crew *crew, const cpu_set_t *cpus)
+{
+    for (size_t i = 0; i < crew->helper_count; i++)
+        pthread_setaffinity_np(crew->helpers[i], sizeof *cpus, cpus);
+}
+
 /* Left to itself, the kernel often queues a helper behind its leader, for longer than the jobs take. */
 static void hire(struct crew *crew, size_t wanted)
 {
-    cpu_set_t others;
-    if (crew->helper_count >= wanted || sched_getaffinity(0, sizeof others, &others) != 0)
+    if (crew->helper_count >= wanted || sched_getaffinity(0, sizeof crew->all_cpus, &crew->all_cpus) != 0)
         return;
-    CPU_CLR(sched_getcpu(), &others);
-    wanted = MIN(wanted, MIN((size_t)CPU_COUNT(&others), CREW_MOST_HELPERS));
+    crew->other_cpus = crew->all_cpus;
+    CPU_CLR(sched_getcpu(), &crew->other_cpus);
+    wanted = MIN(wanted, MIN((size_t)CPU_COUNT(&crew->other_cpus), CREW_MOST_HELPERS));
     while (crew->helper_count < wanted && worker_start(&crew->helpers[crew->helper_count], help, crew) == 0)
-        pthread_setaffinity_np(crew->helpers[crew->helper_count++], sizeof others, &others);
+        pthread_setaffinity_np(crew->helpers[crew->helper_count++], sizeof crew->other_cpus,
+                               &crew->other_cpus);
+}
+
+/* On a busy machine a helper may be queued for milliseconds, so it gets the CPU that the leader leaves. */
+static void await_helpers(struct crew *crew, const struct crew_jobs *jobs)
+{
+    place_helpers(crew, &crew->all_cpus);
+    while (jobs->helper_count)
+        pthread_cond_wait(&crew->helper_left, &crew->lock);
+    place_helpers(crew, &crew->other_cpus);
 }
 
 /* The link in the queue that leads to the jobs, or else its last. */
@@ -80,13 +94,14 @@ void crew_finish(struct crew *crew, struct crew_jobs *jobs)
     pthread_mutex_lock(&crew->lock);
     *find_link(crew, jobs) = jobs->later;
     jobs->later = NULL;
-    while (jobs->helper_count)
-        pthread_cond_wait(&crew->helper_left, &crew->lock);
+    if (jobs->helper_count)
+        await_helpers(crew, jobs);
     pthread_mutex_unlock(&crew->lock);
 }
 
 void crew_dismiss(struct crew *crew)
 {
+    place_helpers(crew, &crew->all_cpus);
     pthread_mutex_lock(&crew->lock);
     crew->is_dismissed = true;
     pthread_mutex_unlock(&crew->lock);

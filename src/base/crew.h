@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -30,6 +31,7 @@ struct crew {
     struct crew_jobs *queue;
     pthread_t helpers[CREW_MOST_HELPERS];
     size_t helper_count;
+    cpu_set_t all_cpus, other_cpus; /* with and without the leader's */
     bool is_dismissed;
 };
 

@@ -35,18 +35,17 @@ static void *watch(__attribute__((unused)) void *context)
     return NULL;
 }
 
-static void start_thread(void)
+/* Left to itself, the kernel often queues a new thread behind its creator. */
+static void move_to_another_cpu(pthread_t thread)
 {
-    pthread_t thread;
-    cpu_set_t others;
-    if (pthread_create(&thread, NULL, watch, NULL) != 0)
+    cpu_set_t all;
+    if (sched_getaffinity(0, sizeof all, &all) != 0)
         return;
-    /* Left to itself, the kernel often queues it behind us. */
-    if (sched_getaffinity(0, sizeof others, &others) == 0 && CPU_COUNT(&others) > 1) {
-        CPU_CLR(sched_getcpu(), &others);
-        pthread_setaffinity_np(thread, sizeof others, &others);
-    }
-    pthread_detach(thread);
+    cpu_set_t others = all;
+    CPU_CLR(sched_getcpu(), &others);
+    pthread_setaffinity_np(thread, sizeof others, &others);
+    /* If it had to stay, our exit would wait for its turn on a busy CPU. */
+    pthread_setaffinity_np(thread, sizeof all, &all);
 }
 
 void watchdog_guard(pid_t pid, uint64_t timeout_ms)
@@ -56,5 +55,9 @@ void watchdog_guard(pid_t pid, uint64_t timeout_ms)
         return;
     patience_ms =
         LEAST_PATIENCE_MS + PATIENCE_IN_TIMEOUTS * (timeout_ms ? timeout_ms : SNAPSTACK_DEFAULT_TIMEOUT_MS);
-    start_thread();
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, watch, NULL) == 0) {
+        move_to_another_cpu(thread);
+        pthread_detach(thread);
+    }
 }
