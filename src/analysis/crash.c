@@ -161,7 +161,7 @@ static void explain(struct crash_site *site, struct crash_verdict *verdict)
 void crash_examine(struct snapshot *snapshot, struct unwinder *unwinder, struct symbol_scope *symbols)
 {
     /* A debugger's core of a process that it had stopped is no crash. */
-    if (!crash_dumps_core(snapshot->signal.number))
+    if (!fatal_signal_name(snapshot->signal.number))
         return;
     struct crash_site site = {snapshot, unwinder, symbols,
                               snapshot_find_thread(snapshot, snapshot->signal.tid)};

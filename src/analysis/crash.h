@@ -9,8 +9,6 @@ struct unwinder;
 /* Fills in the snapshot's crash, if a signal ended the process. */
 void crash_examine(struct snapshot *snapshot, struct unwinder *unwinder, struct symbol_scope *symbols);
 
-bool crash_dumps_core(int signal_number);
-
 /* "SIGSEGV", or "signal 40". */
 struct crash_name {
     char text[24];

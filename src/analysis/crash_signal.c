@@ -1,23 +1,11 @@
 /* Names of signals and their codes, which are the same on all our architectures. */
 #include "analysis/crash.h"
 
-/* The signals that end a process with a core. */
-static const char *const names[] = {
-    [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL", [SIGTRAP] = "SIGTRAP", [SIGABRT] = "SIGABRT",
-    [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE", [SIGSEGV] = "SIGSEGV", [SIGXCPU] = "SIGXCPU",
-    [SIGXFSZ] = "SIGXFSZ", [SIGSYS] = "SIGSYS",
-};
-
-bool crash_dumps_core(int signal_number)
-{
-    return (size_t)signal_number < ARRAY_COUNT(names) && names[signal_number];
-}
-
 struct crash_name crash_signal_name(int number)
 {
     struct crash_name name;
-    if (crash_dumps_core(number))
-        snprintf(name.text, sizeof name.text, "%s", names[number]);
+    if (fatal_signal_name(number))
+        snprintf(name.text, sizeof name.text, "%s", fatal_signal_name(number));
     else
         snprintf(name.text, sizeof name.text, "signal %d", number);
     return name;

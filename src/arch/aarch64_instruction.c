@@ -1,18 +1,8 @@
 /* Instructions of aarch64: branches, and the few forms that build and take down frames. */
+#include "arch/aarch64_field.h"
 #include "arch/instruction.h"
 
 enum { X8 = 8, X30 = 30, SP_OR_ZERO = 31 };
-
-static uint32_t field(uint32_t word, int low, int bits)
-{
-    return word >> low & ((1U << bits) - 1);
-}
-
-static int64_t signed_field(uint32_t word, int low, int bits)
-{
-    const int64_t sign = INT64_C(1) << (bits - 1);
-    return ((int64_t)field(word, low, bits) ^ sign) - sign;
-}
 
 /* For operands in which 31 is the zero register. */
 static int data_register(uint32_t word, int low)

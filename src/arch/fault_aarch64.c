@@ -1,29 +1,19 @@
 #include <errno.h>
 
+#include "arch/aarch64_field.h"
 #include "arch/fault.h"
 
 #define INSTRUCTION_BYTES 4
 #define SVC_0 0xd4000001
 #define SYSCALL_NUMBER_REGISTER 8
 
-static uint32_t bits(uint32_t word, int low, int count)
-{
-    return word >> low & ((1U << count) - 1);
-}
-
-static uint64_t signed_bits(uint32_t word, int low, int count)
-{
-    const uint64_t sign = UINT64_C(1) << (count - 1);
-    return (bits(word, low, count) ^ sign) - sign;
-}
-
 /* The index of "ldr x0, [x1, w2, sxtw #3]", before its shift. */
 static bool read_index(const struct registers *registers, uint32_t word, uint64_t *ret)
 {
     enum { UXTW = 2, SXTW = 6, ZERO_REGISTER = 31 };
-    const int number = (int)bits(word, 16, 5);
+    const int number = (int)field(word, 16, 5);
     const uint64_t value = number == ZERO_REGISTER ? 0 : registers->values[number];
-    const uint32_t extension = bits(word, 13, 3);
+    const uint32_t extension = field(word, 13, 3);
     *ret = extension == UXTW ? (uint32_t)value : extension == SXTW ? (uint64_t)(int32_t)value : value;
     return registers_has(registers, number);
 }
@@ -31,38 +21,38 @@ static bool read_index(const struct registers *registers, uint32_t word, uint64_
 /* Fills in all but the base register's part of the address. */
 static bool decode_access(const struct registers *registers, uint32_t word, struct fault_access *ret)
 {
-    const bool is_vector = bits(word, 26, 1);
-    uint32_t scale = bits(word, 30, 2);
-    *ret = (struct fault_access){.is_write = !bits(word, 22, 1)};
-    switch (bits(word, 28, 2)) {
+    const bool is_vector = field(word, 26, 1);
+    uint32_t scale = field(word, 30, 2);
+    *ret = (struct fault_access){.is_write = !field(word, 22, 1)};
+    switch (field(word, 28, 2)) {
     case 0: /* exclusive and ordered, and vector structures */
         ret->size = is_vector ? 1 : 1U << scale;
         return true;
     case 2: /* a pair */
         scale = 2 + (is_vector ? scale : scale >> 1);
         ret->size = 2U << scale;
-        ret->addr = bits(word, 23, 2) == 1 ? 0 : signed_bits(word, 15, 7) << scale;
+        ret->addr = field(word, 23, 2) == 1 ? 0 : (uint64_t)signed_field(word, 15, 7) << scale;
         return true;
     case 3:
         break;
     default:
         return false;
     }
-    if (bits(word, 23, 1) && is_vector)
+    if (field(word, 23, 1) && is_vector)
         scale = 4;
-    else if (bits(word, 23, 1))
+    else if (field(word, 23, 1))
         ret->is_write = false;
     ret->size = 1U << scale;
-    if (bits(word, 24, 1)) {
-        ret->addr = (uint64_t)bits(word, 10, 12) << scale;
-    } else if (!bits(word, 21, 1)) {
-        ret->addr = bits(word, 10, 2) == 1 ? 0 : signed_bits(word, 12, 9);
-    } else if (bits(word, 10, 2) == 0) { /* atomic */
+    if (field(word, 24, 1)) {
+        ret->addr = (uint64_t)field(word, 10, 12) << scale;
+    } else if (!field(word, 21, 1)) {
+        ret->addr = field(word, 10, 2) == 1 ? 0 : (uint64_t)signed_field(word, 12, 9);
+    } else if (field(word, 10, 2) == 0) { /* atomic */
         *ret = (struct fault_access){.size = ret->size, .is_write = true};
     } else {
-        if (bits(word, 10, 2) != 2 || !read_index(registers, word, &ret->addr))
+        if (field(word, 10, 2) != 2 || !read_index(registers, word, &ret->addr))
             return false;
-        ret->addr <<= bits(word, 12, 1) ? scale : 0;
+        ret->addr <<= field(word, 12, 1) ? scale : 0;
     }
     return true;
 }
@@ -75,7 +65,7 @@ void fault_decode_aarch64(const struct arch *arch, const struct registers *regis
     if (!cursor_ok(&code))
         return;
     const bool is_load_or_store = (word & 0x0a000000) == 0x08000000;
-    const int base = bits(word, 5, 5) == 31 ? arch->sp : (int)bits(word, 5, 5);
+    const int base = field(word, 5, 5) == 31 ? arch->sp : (int)field(word, 5, 5);
     if (word >> 16 == 0) {
         ret->operation = FAULT_UNDEFINED;
     } else if (is_load_or_store && registers_has(registers, base) &&

@@ -1,6 +1,5 @@
-#include <Zydis/Zydis.h>
-
 #include "arch/fault.h"
+#include "arch/x86_zydis.h"
 #include "base/number.h"
 
 struct decoded {
@@ -96,13 +95,8 @@ static enum fault_operation classify(const ZydisDecodedInstruction *instruction)
 void fault_decode_x86(const struct arch *arch, const struct registers *registers, struct cursor code,
                       const struct fault_memory *memory, struct fault_instruction *ret)
 {
-    const bool is_wide = arch->word_bytes == 8;
     struct decoded decoded = {arch, registers, memory};
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, is_wide ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
-                     is_wide ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
-    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, cursor_here(&code), cursor_left(&code),
-                                           &decoded.instruction, decoded.operands)))
+    if (!x86_run_zydis(arch, code, &decoded.instruction, decoded.operands))
         return;
 
     ret->operation = classify(&decoded.instruction);

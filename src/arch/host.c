@@ -7,6 +7,8 @@
 
 #include "base/number.h"
 
+#define NOTE_HEADER_BYTES 20
+
 static bool get_regset(pid_t tid, uintptr_t type, struct iovec *set)
 {
     return ptrace(PTRACE_GETREGSET, tid, (void *)type, set) == 0;
@@ -14,12 +16,22 @@ static bool get_regset(pid_t tid, uintptr_t type, struct iovec *set)
 
 #if defined(__x86_64__)
 
+#include <cpuid.h>
+
 /* The kernel's private errno value for "start again, unless a signal handler runs". */
 #define ERESTARTNOHAND 514
 
 const struct arch *host_compat_arch(void)
 {
     return &arch_i386;
+}
+
+uint64_t host_core_thread_bytes(const struct arch *arch)
+{
+    unsigned enabled_low, xsave_bytes = 0, most_bytes, enabled_high;
+    __get_cpuid_count(0xd, 0, &enabled_low, &xsave_bytes, &most_bytes, &enabled_high);
+    const uint64_t status_bytes = arch->word_bytes == 8 ? 336 : 144 + 108 + NOTE_HEADER_BYTES;
+    return status_bytes + 512 + xsave_bytes + 3 * NOTE_HEADER_BYTES;
 }
 
 /* ax, bx, cx, dx, si, di, bp, sp and ip; then, after the flags and segments, r8 to r15. */
@@ -71,6 +83,12 @@ void host_repeat_call(pid_t tid, const struct system_call *call)
 const struct arch *host_compat_arch(void)
 {
     return NULL;
+}
+
+/* Status, floating point, breakpoints, watchpoints and five sets of a word or two. */
+uint64_t host_core_thread_bytes(const struct arch *arch)
+{
+    return (arch->word_bytes == 8 ? 392 : 148) + 528 + 2 * 264 + 64 + 9 * NOTE_HEADER_BYTES;
 }
 
 /* x0 to x30, sp and pc, in the order of their DWARF numbers. */

@@ -8,6 +8,9 @@
 /* The architecture of this machine's 32-bit programs; NULL if we do not know it. */
 const struct arch *host_compat_arch(void);
 
+/* The notes of one thread in a core: its status, and each set of registers that this CPU has. */
+uint64_t host_core_thread_bytes(const struct arch *arch);
+
 /* perf's sample_regs_user, and the values that a sample then holds. Check the cursor afterwards. */
 uint64_t host_perf_register_mask(void);
 void host_read_perf_registers(const struct arch *arch, struct cursor *values, struct registers *ret);

@@ -1,7 +1,6 @@
 /* Instructions of x86-64 and i386, through Zydis. */
-#include <Zydis/Zydis.h>
-
 #include "arch/instruction.h"
+#include "arch/x86_zydis.h"
 
 struct decoded {
     const struct arch *arch;
@@ -12,14 +11,9 @@ struct decoded {
 
 static bool run_decoder(const struct arch *arch, struct cursor code, uint64_t addr, struct decoded *ret)
 {
-    const bool is_64 = arch->word_bytes == 8;
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, is_64 ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
-                     is_64 ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
     ret->arch = arch;
     ret->addr = addr;
-    return ZYAN_SUCCESS(
-        ZydisDecoderDecodeFull(&decoder, cursor_here(&code), cursor_left(&code), &ret->info, ret->operands));
+    return x86_run_zydis(arch, code, &ret->info, ret->operands);
 }
 
 /* The DWARF number of the general register that reg is, or is a part of. */

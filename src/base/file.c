@@ -8,6 +8,13 @@
 
 #include "base/number.h"
 
+struct fd_link file_fd_link(int fd)
+{
+    struct fd_link link;
+    snprintf(link.path, sizeof link.path, "/proc/thread-self/fd/%d", fd);
+    return link;
+}
+
 /* Going through the O_PATH descriptor opens the very file that was checked. */
 static int reopen_if_regular(int path_fd)
 {
@@ -18,10 +25,8 @@ static int reopen_if_regular(int path_fd)
         errno = ENXIO;
         return -1;
     }
-    char link[64];
-    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", path_fd);
     /* Without O_NONBLOCK, a lease on the file would hold us for the kernel's lease-break time. */
-    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return open(file_fd_link(path_fd).path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 int file_open_regular(int dir_fd, const char *path)

@@ -19,6 +19,12 @@ static inline uint64_t file_modified_ns(const struct stat *status)
                : (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
 }
 
+/* The link in /proc that leads to what one of our own descriptors has open. */
+struct fd_link {
+    char path[sizeof "/proc/thread-self/fd/-2147483648"];
+};
+struct fd_link file_fd_link(int fd);
+
 /* Opens a regular file for reading, or returns -1. Anything else is refused with ENXIO without being
  * opened, since opening a FIFO can hang and opening a device can act on it. dir_fd is as for openat. */
 int file_open_regular(int dir_fd, const char *path);

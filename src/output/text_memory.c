@@ -129,7 +129,7 @@ const char *text_part_description(struct sink *sink, const struct memory_part *p
     if (*part->name)
         text = arena_printf(
             arena, "%s %s%s", text, part->name,
-            part->mapping->flags & MAPPING_DELETED && part->kind != MEMORY_SHARED ? " (deleted)" : "");
+            part->mapping->flags & MAPPING_DELETED && part->kind != MEMORY_SHARED ? DELETED_ENDING : "");
     const struct thread *thread = part->thread;
     if (text && thread) {
         const bool is_own = part->kind == MEMORY_THREAD_STACK || part->kind == MEMORY_STACK_GUARD;

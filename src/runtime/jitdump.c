@@ -47,7 +47,7 @@ static bool add_code(struct jit_file *file, struct jit_code code)
     file->latest_addr = code.start;
     return file->codes.count < RANGE_MAP_MOST_RANGES && VECTOR_PUSH(&file->codes, code) &&
            range_map_put(&file->ranges,
-                         (struct range){code.start, code.start + code.size, file->codes.count - 1});
+                         (struct range_entry){code.start, code.start + code.size, file->codes.count - 1});
 }
 
 static const struct jit_code *find_code(const struct jit_file *file, uint64_t addr)
@@ -80,7 +80,7 @@ static bool take_move(struct jit_file *file, struct cursor body)
         return true;
     struct jit_code moved = *old;
     moved.start = new_start;
-    return range_map_put(&file->ranges, (struct range){old_start, old_start + moved.size, NO_CODE}) &&
+    return range_map_put(&file->ranges, (struct range_entry){old_start, old_start + moved.size, NO_CODE}) &&
            add_code(file, moved);
 }
 

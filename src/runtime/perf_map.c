@@ -22,7 +22,7 @@ static bool add_line(struct jit_file *file, struct cursor line)
         return true;
     file->latest_addr = symbol.start;
     return range_map_put(&file->ranges,
-                         (struct range){symbol.start, symbol.start + symbol.size, file->done_bytes});
+                         (struct range_entry){symbol.start, symbol.start + symbol.size, file->done_bytes});
 }
 
 /* The offset after the next newline, or 0 if there is none. */

@@ -15,15 +15,15 @@ static size_t layer_size(const struct range_map *map, size_t layer)
 }
 
 /* Writes the ranges of both layers in order, less the parts of the lower that the upper hides. */
-static struct range *overlay(struct range *lower, const struct range *upper, const struct range *upper_end,
-                             struct range *out)
+static struct range_entry *overlay(struct range_entry *lower, const struct range_entry *upper,
+                                   const struct range_entry *upper_end, struct range_entry *out)
 {
-    const struct range *const lower_end = upper;
+    const struct range_entry *const lower_end = upper;
     for (; upper < upper_end; upper++) {
         while (lower < lower_end && lower->end <= upper->start)
             *out++ = *lower++;
         if (lower < lower_end && lower->start < upper->start)
-            *out++ = (struct range){lower->start, upper->start, lower->value};
+            *out++ = (struct range_entry){lower->start, upper->start, lower->value};
         *out++ = *upper;
         while (lower < lower_end && lower->end <= upper->end)
             lower++;
@@ -44,9 +44,9 @@ static bool merge_top_layers(struct range_map *map)
     if (!VECTOR_RESERVE(&map->ranges, most_splits) ||
         !VECTOR_RESERVE(&map->scratch, map->ranges.count - first + most_splits))
         return false;
-    struct range *const ranges = map->ranges.items;
-    const struct range *end = overlay(ranges + first, ranges + map->layer_starts.items[top],
-                                      ranges + map->ranges.count, map->scratch.items);
+    struct range_entry *const ranges = map->ranges.items;
+    const struct range_entry *end = overlay(ranges + first, ranges + map->layer_starts.items[top],
+                                            ranges + map->ranges.count, map->scratch.items);
     const size_t count = (size_t)(end - map->scratch.items);
     memcpy(ranges + first, map->scratch.items, count * sizeof *ranges);
     map->ranges.count = first + count;
@@ -65,7 +65,7 @@ static bool start_layer(struct range_map *map)
     return VECTOR_RESERVE(&map->ranges, 1) && VECTOR_PUSH(&map->layer_starts, map->ranges.count);
 }
 
-bool range_map_put(struct range_map *map, struct range range)
+bool range_map_put(struct range_map *map, struct range_entry range)
 {
     if (range.start >= range.end)
         return true;
@@ -80,7 +80,7 @@ bool range_map_find(const struct range_map *map, uint64_t addr, uint64_t *value)
     for (size_t layer = map->layer_starts.count; layer-- > 0;) {
         for (size_t low = map->layer_starts.items[layer], high = layer_end(map, layer); low < high;) {
             const size_t middle = low + (high - low) / 2;
-            const struct range *range = &map->ranges.items[middle];
+            const struct range_entry *range = &map->ranges.items[middle];
             if (addr < range->start) {
                 high = middle;
             } else if (addr >= range->end) {

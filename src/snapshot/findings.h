@@ -25,6 +25,9 @@ struct fatal_signal {
     pid_t sender_pid; /* for a signal that was sent */
 };
 
+/* "SIGSEGV"; NULL for a signal that does not end a process with a core. */
+const char *fatal_signal_name(int number);
+
 /* What analysis makes of it. Strings are NULL where nothing was established. */
 struct crash {
     struct fatal_signal signal; /* the first fault, even if a handler raised another signal */

@@ -1,8 +1,9 @@
 /* One range of the target's address space. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/cursor.h"
+#include "base/number.h"
+#include "base/vector.h"
 
 enum mapping_flag {
     MAPPING_READ = 1 << 0,
@@ -25,8 +26,23 @@ struct mapping {
     const struct mapping_usage *usage; /* from smaps; NULL if that was not read */
 };
 
+typedef VECTOR(struct mapping) mapping_vector;
+
 /* What the kernel puts after the path of a file that is gone. */
 #define DELETED_ENDING " (deleted)"
+
+/* Cuts that off, and tells whether it was there. */
+static inline bool mapping_drop_deleted_ending(struct cursor *path)
+{
+    const size_t length = strlen(DELETED_ENDING);
+    if (cursor_left(path) <= length || memcmp(path->bytes + path->size - length, DELETED_ENDING, length) != 0)
+        return false;
+    path->size -= length;
+    return true;
+}
+
+/* A larger inaccessible mapping below a stack is a reservation, and not its guard. */
+#define MAPPING_MOST_GUARD_BYTES MIB
 
 /* The size and alignment of each heap of a glibc arena. */
 static inline uint64_t mapping_arena_heap_bytes(unsigned word_bytes)
@@ -37,6 +53,12 @@ static inline uint64_t mapping_arena_heap_bytes(unsigned word_bytes)
 static inline bool mapping_has_file(const struct mapping *mapping)
 {
     return mapping->name[0] == '/';
+}
+
+static inline bool mapping_is_private_anonymous(const struct mapping *mapping)
+{
+    return !(mapping->flags & MAPPING_SHARED) &&
+           (!mapping->name[0] || strncmp(mapping->name, "[anon:", 6) == 0);
 }
 
 static inline uint64_t mapping_size(const struct mapping *mapping)

@@ -33,6 +33,7 @@ void snapshot_free(struct snapshot *snapshot)
     vector_free(&snapshot->modules);
     vector_free(&snapshot->notes);
     table_free(&snapshot->pages);
+    table_free(&snapshot->mapping_names);
     arena_free(&snapshot->arena);
     free(snapshot);
 }
@@ -98,6 +99,20 @@ const struct mapping *snapshot_find_mapping(const struct snapshot *snapshot, uin
     if (index == snapshot->mappings.count || snapshot->mappings.items[index].start > addr)
         return NULL;
     return &snapshot->mappings.items[index];
+}
+
+bool snapshot_is_only_a_stack(const struct snapshot *snapshot, const struct mapping *mapping)
+{
+    if (strcmp(mapping->name, "[stack]") == 0)
+        return true;
+    if (mapping == snapshot->mappings.items)
+        return false;
+    /* gdb's cores mark a guard as readable. */
+    const uint32_t access =
+        MAPPING_WRITE | MAPPING_EXEC | (snapshot->origin == SNAPSHOT_LIVE ? MAPPING_READ : 0);
+    const struct mapping *guard = mapping - 1;
+    return guard->end == mapping->start && !mapping_has_file(guard) && !(guard->flags & access) &&
+           mapping_size(guard) <= MAPPING_MOST_GUARD_BYTES;
 }
 
 uint64_t snapshot_auxv(const struct snapshot *snapshot, uint64_t type)

@@ -41,7 +41,7 @@ struct snapshot {
     struct crash crash;
 
     thread_vector threads;              /* owned; the main thread first, then by id */
-    VECTOR(struct mapping) mappings;    /* by address, with no overlap */
+    mapping_vector mappings;            /* by address, with no overlap */
     VECTOR(struct module_span) modules; /* those identified so far */
     /* Rises when an address may have come to hold other code. Caches keyed by address watch it. */
     uint64_t layout_version;
@@ -49,7 +49,8 @@ struct snapshot {
     VECTOR(const char *) notes; /* what the user should know, a sentence each */
     bool is_partial;            /* something is missing besides frames, as from a truncated core */
 
-    struct table pages; /* what snapshot_read has seen */
+    struct table mapping_names; /* of a live source, which lists them again and again */
+    struct table pages;         /* what snapshot_read has seen */
 };
 
 /* NULL when memory runs out. */
@@ -66,6 +67,8 @@ struct thread *snapshot_find_thread(const struct snapshot *snapshot, pid_t tid);
 /* The index of the first mapping that ends above addr; mappings.count if there is none. */
 size_t snapshot_mapping_index(const struct snapshot *snapshot, uint64_t addr);
 const struct mapping *snapshot_find_mapping(const struct snapshot *snapshot, uint64_t addr);
+/* Whether the mapping is one stack and nothing else. Other stacks lie in a heap, among other data. */
+bool snapshot_is_only_a_stack(const struct snapshot *snapshot, const struct mapping *mapping);
 
 /* The value of an AT_ entry, or 0. */
 uint64_t snapshot_auxv(const struct snapshot *snapshot, uint64_t type);

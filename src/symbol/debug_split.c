@@ -162,8 +162,10 @@ static unsigned name_attribute(Dwarf_Die *skeleton)
 
 static void link_copy(const struct split_search *search, Dwarf_Die *ret)
 {
-    char path[VIEW_SLACK_BYTES], saved[VIEW_SLACK_BYTES];
-    const size_t size = (size_t)snprintf(path, sizeof path, "/proc/thread-self/fd/%d", search->fd) + 1;
+    const struct fd_link link = file_fd_link(search->fd);
+    _Static_assert(sizeof link.path <= VIEW_SLACK_BYTES, "the path must fit past the end of a section");
+    const size_t size = strlen(link.path) + 1;
+    char saved[sizeof link.path];
     char *name = (char *)search->name;
     /* The path may overrun other strings for the moment, but not the skeleton's own entry. */
     if (dwarf_hasform(dwarf_attr(search->skeleton, name_attribute(search->skeleton), &(Dwarf_Attribute){0}),
@@ -171,7 +173,7 @@ static void link_copy(const struct split_search *search, Dwarf_Die *ret)
         strlen(name) < size)
         return;
     memcpy(saved, name, size);
-    memcpy(name, path, size);
+    memcpy(name, link.path, size);
     dwarf_cu_info(search->skeleton->cu, NULL, NULL, NULL, ret, NULL, NULL, NULL);
     memcpy(name, saved, size);
 }

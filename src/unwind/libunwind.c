@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <libunwind-coredump.h>
 
+#include "base/file.h"
 #include "module/image.h"
 
 #define QUOTE(text) #text
@@ -151,8 +152,6 @@ struct snapstack_error *libunwind_open(int core_fd, struct module_map *modules, 
     if (!load(engine))
         return error_new(SNAPSTACK_ERR_UNSUPPORTED,
                          "cannot load libunwind (%s): install it, as from the package libunwind8", dlerror());
-    char path[64];
-    snprintf(path, sizeof path, "/proc/thread-self/fd/%d", core_fd);
     unw_accessors_t accessors = {
         .find_proc_info = find_rules,
         .put_unwind_info = put_rules,
@@ -160,7 +159,8 @@ struct snapstack_error *libunwind_open(int core_fd, struct module_map *modules, 
         .access_mem = access_memory,
         .access_reg = access_register,
     };
-    if (!(engine->core = engine->open_core(path)) || !(engine->space = engine->create_space(&accessors, 0)))
+    if (!(engine->core = engine->open_core(file_fd_link(core_fd).path)) ||
+        !(engine->space = engine->create_space(&accessors, 0)))
         return error_new(SNAPSTACK_ERR_SYSTEM,
                          "libunwind cannot open the core's registers; is /proc mounted?");
     engine->set_caching(engine->space, UNW_CACHE_GLOBAL);

@@ -15,10 +15,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     uint64_t number;
     task_parse_status_number(&text, "NSpid:", &number);
 
-    CLEANUP(arena_free) struct arena arena = {0};
-    struct mapping mapping;
-    if (maps_parse_line(text, &arena, &mapping) &&
-        (mapping.start >= mapping.end || strlen(mapping.name) > size))
+    CLEANUP(snapshot_freep) struct snapshot *snapshot = snapshot_new(SNAPSHOT_LIVE);
+    struct mapping *mapping;
+    if (!snapshot || maps_add_line(snapshot, -1, text, &snapshot->mappings, &mapping) ||
+        (mapping && (mapping->start >= mapping->end || strlen(mapping->name) > size)))
         abort();
     return 0;
 }

@@ -25,7 +25,7 @@ static struct snapshot *parse(const uint8_t *data, size_t size)
     static struct reader reader = {&ops};
     CLEANUP(closep) const int fd = memfd_create("fuzz", MFD_CLOEXEC);
     struct snapshot *snapshot = snapshot_new(SNAPSHOT_LIVE);
-    if (!snapshot || pwrite(fd, data, size, 0) != (ssize_t)size || smaps_read(fd, snapshot))
+    if (!snapshot || pwrite(fd, data, size, 0) != (ssize_t)size || smaps_read(snapshot, -1, fd))
         abort();
     snapshot->arch = &arch_x86_64;
     snapshot->reader = &reader;

@@ -59,19 +59,24 @@ TEST(the_innermost_id_is_the_last_on_its_line)
     assert_false(task_parse_status_number(&status, "VmSize:", &number));
 }
 
+static const struct mapping *add_line(struct snapshot *snapshot, const char *line)
+{
+    struct mapping *mapping;
+    assert_null(maps_add_line(snapshot, -1, text_cursor(line), &snapshot->mappings, &mapping));
+    return mapping;
+}
+
 TEST(a_mapping_keeps_its_odd_name)
 {
-    CLEANUP(arena_free) struct arena arena = {0};
-    struct mapping mapping;
-    assert_true(maps_parse_line(text_cursor("1000-3000 r-xs 00002000 fe:01 42    /a b\\012c (deleted)"),
-                                &arena, &mapping));
-    assert_string_equal(mapping.name, "/a b\nc");
-    assert_int_equal(mapping.flags, MAPPING_READ | MAPPING_EXEC | MAPPING_SHARED | MAPPING_DELETED);
-    assert_true(mapping.start == 0x1000 && mapping.end == 0x3000 && mapping.offset == 0x2000);
-    assert_true(mapping.device == makedev(0xfe, 1) && mapping.inode == 42);
-    assert_true(maps_parse_line(text_cursor("1000-3000 ---p 00000000 00:00 0 "), &arena, &mapping));
-    assert_string_equal(mapping.name, "");
-    assert_false(maps_parse_line(text_cursor("3000-1000 ---p 00000000 00:00 0"), &arena, &mapping));
+    CLEANUP(snapshot_freep) struct snapshot *snapshot = snapshot_new(SNAPSHOT_LIVE);
+    const struct mapping *mapping =
+        add_line(snapshot, "1000-3000 r-xs 00002000 fe:01 42    /a b\\012c (deleted)");
+    assert_string_equal(mapping->name, "/a b\nc");
+    assert_int_equal(mapping->flags, MAPPING_READ | MAPPING_EXEC | MAPPING_SHARED | MAPPING_DELETED);
+    assert_true(mapping->start == 0x1000 && mapping->end == 0x3000 && mapping->offset == 0x2000);
+    assert_true(mapping->device == makedev(0xfe, 1) && mapping->inode == 42);
+    assert_string_equal(add_line(snapshot, "1000-3000 ---p 00000000 00:00 0 ")->name, "");
+    assert_null(add_line(snapshot, "3000-1000 ---p 00000000 00:00 0"));
 }
 
 static enum stop_effect effect_of(const struct arch *arch, const char *name, int fd, uint64_t third,

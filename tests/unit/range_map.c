@@ -13,7 +13,7 @@ TEST(the_latest_range_over_an_address_wins_as_in_a_painted_array)
         for (uint64_t value = 1; value <= 300; value++) {
             const uint64_t start = dice_below(&dice, SPACE);
             const uint64_t end = start + dice_below(&dice, 1 + (SPACE - start) / (1 + round));
-            assert_true(range_map_put(&map, (struct range){start, end, value}));
+            assert_true(range_map_put(&map, (struct range_entry){start, end, value}));
             for (uint64_t addr = start; addr < end; addr++)
                 painted[addr] = value;
             for (uint64_t addr = value % 7; addr < SPACE; addr += 7) {
@@ -29,7 +29,7 @@ TEST(ranges_in_falling_order_make_few_layers)
 {
     CLEANUP(range_map_free) struct range_map map = {0};
     for (uint64_t start = 100000; start > 0; start--)
-        assert_true(range_map_put(&map, (struct range){start, start + 1, start}));
+        assert_true(range_map_put(&map, (struct range_entry){start, start + 1, start}));
     assert_in_range(map.layer_starts.count, 1, 20);
 }
 

@@ -32,7 +32,7 @@ static struct snapshot *parse(const char *text)
     snapshot->reader = &reader;
     CLEANUP(closep) const int fd = memfd_create("smaps", MFD_CLOEXEC);
     assert_int_equal(pwrite(fd, text, strlen(text), 0), strlen(text));
-    assert_null(smaps_read(fd, snapshot));
+    assert_null(smaps_read(snapshot, -1, fd));
     return snapshot;
 }
 

@@ -9,7 +9,6 @@
 #define CORE_MAX_NOTE_BYTES (512 * MIB)
 
 typedef VECTOR(struct program_header) segment_vector;
-typedef VECTOR(struct mapping) mapping_vector;
 
 struct core {
     struct reader reader;

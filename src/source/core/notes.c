@@ -20,17 +20,6 @@ struct note_walk {
     uint64_t window_offset;
 };
 
-/* A debugger records whatever stopped the process. Only these signals end one with a core. */
-static bool is_fatal(int signal)
-{
-    static const int fatal[] = {SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
-                                SIGFPE,  SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
-    for (size_t i = 0; i < ARRAY_COUNT(fatal); i++)
-        if (fatal[i] == signal)
-            return true;
-    return false;
-}
-
 static uint64_t read_timeval_ns(struct cursor *data, size_t word_bytes)
 {
     const uint64_t seconds = cursor_word(data, word_bytes);
@@ -67,7 +56,8 @@ static struct snapstack_error *read_status(struct note_walk *walk, struct cursor
     /* gcore and qemu leave the times at zero. */
     if (cpu_time_ns)
         thread->cpu_time_ns = cpu_time_ns;
-    if (snapshot->threads.count == 1 && is_fatal(signal))
+    /* A debugger records whatever stopped the process, fatal or not. */
+    if (snapshot->threads.count == 1 && fatal_signal_name(signal))
         snapshot->signal = (struct fatal_signal){.number = signal, .tid = tid};
     return NULL;
 }
@@ -128,13 +118,9 @@ static struct snapstack_error *read_auxv(struct note_walk *walk, struct cursor *
 
 static bool name_file(struct mapping *file, const char *path, struct arena *arena)
 {
-    const char *deleted = DELETED_ENDING;
-    size_t length = strlen(path);
-    if (length > strlen(deleted) && strcmp(path + length - strlen(deleted), deleted) == 0) {
-        length -= strlen(deleted);
-        file->flags |= MAPPING_DELETED;
-    }
-    file->name = arena_strndup(arena, path, length);
+    struct cursor name = cursor_over(path, strlen(path));
+    file->flags |= mapping_drop_deleted_ending(&name) ? MAPPING_DELETED : 0;
+    file->name = cursor_copy(&name, arena);
     return file->name;
 }
 

@@ -11,7 +11,6 @@
 #define UNWALKED_BYTES (256 * KIB)
 /* A module's code follows its first page within this many mappings. */
 #define MODULE_MAPPING_COUNT 4
-#define MOST_GUARD_BYTES MIB
 #define ARENA_HEADER_WORDS 4
 
 struct planning {
@@ -34,16 +33,6 @@ static bool add_copies(struct planning *planning, const struct thread *thread, s
     return true;
 }
 
-/* Other stacks may be in the heap, among other data. */
-static bool is_only_a_stack(const struct snapshot *snapshot, const struct mapping *mapping)
-{
-    if (strcmp(mapping->name, "[stack]") == 0)
-        return true;
-    const struct mapping *guard = mapping > snapshot->mappings.items ? mapping - 1 : NULL;
-    return guard && guard->end == mapping->start && !mapping_has_file(guard) &&
-           !(guard->flags & (MAPPING_WRITE | MAPPING_EXEC)) && mapping_size(guard) <= MOST_GUARD_BYTES;
-}
-
 /* Adds the frames from the one at low_sp to the one at high_sp, which lie on one stack. */
 static bool add_stack_part(struct planning *planning, const struct thread *thread, uint64_t low_sp,
                            uint64_t high_sp, uint64_t last_frame_bytes)
@@ -55,7 +44,7 @@ static bool add_stack_part(struct planning *planning, const struct thread *threa
     const struct mapping *high = snapshot_find_mapping(snapshot, high_sp);
     if (low)
         range.start = MAX(range.start, low->start);
-    if (!high || range.end < high->end || !is_only_a_stack(snapshot, high))
+    if (!high || range.end < high->end || !snapshot_is_only_a_stack(snapshot, high))
         range.end = MIN(range.end, high_sp + LAST_FRAME_BYTES);
     if (high)
         range.end = MIN(range.end, high->end);
@@ -75,8 +64,8 @@ static bool is_on_same_stack(const struct snapshot *snapshot, const struct frame
     if (!mapping || outer->sp < inner->sp || outer->sp > mapping->end)
         return false;
     /* Two stacks in one mapping may have anything between them. */
-    const bool may_switch =
-        inner->is_signal_trampoline || outer->method == FRAME_GO || !is_only_a_stack(snapshot, mapping);
+    const bool may_switch = inner->is_signal_trampoline || outer->method == FRAME_GO ||
+                            !snapshot_is_only_a_stack(snapshot, mapping);
     return outer->sp - inner->sp <= (may_switch ? 64 * KIB : 16 * MIB);
 }
 

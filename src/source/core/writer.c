@@ -3,15 +3,15 @@
 #include <sys/stat.h>
 
 #include "source/core/core.h"
+#include "source/core/outfile.h"
 #include "source/core/plan.h"
 #include "source/core/preamble.h"
 #include "source/core/progress.h"
-#include "source/core/sink.h"
 
 #define HOLE_BYTES (4 * KIB)
 
 struct writer {
-    struct sink *sink;
+    struct outfile *outfile;
     struct contents contents;
     struct plan plan;
     size_t next_copy;
@@ -51,8 +51,8 @@ static struct snapstack_error *write_block(struct writer *writer, size_t size)
             is_zero = is_hole;
             end += part;
         }
-        TRY(is_zero ? sink_write_zeros(writer->sink, end - start)
-                    : sink_write(writer->sink, writer->block + start, end - start));
+        TRY(is_zero ? outfile_write_zeros(writer->outfile, end - start)
+                    : outfile_write(writer->outfile, writer->block + start, end - start));
     }
     writer->offset += size;
     return NULL;
@@ -63,7 +63,7 @@ static struct snapstack_error *write_loads(struct writer *writer, const char *pa
     const segment_vector *loads = &writer->plan.loads;
     const struct program_header *last = loads->count ? &loads->items[loads->count - 1] : NULL;
     VECTOR_FOR_EACH (load, loads) {
-        TRY(sink_write_zeros(writer->sink, load->offset - writer->offset));
+        TRY(outfile_write_zeros(writer->outfile, load->offset - writer->offset));
         writer->offset = load->offset;
         for (uint64_t done = 0, size; done < load->file_bytes; done += size) {
             size = MIN(load->file_bytes - done, CONTENTS_BLOCK_BYTES - (load->start + done) % HOLE_BYTES);
@@ -83,18 +83,18 @@ static struct snapstack_error *write_losses(struct writer *writer, const struct 
     CLEANUP(packer_free) struct packer segment = {0};
     losses_pack(&contents->losses, &segment);
     return segment.has_failed ? error_no_memory()
-                              : sink_write(writer->sink, segment.bytes.items, segment.bytes.count);
+                              : outfile_write(writer->outfile, segment.bytes.items, segment.bytes.count);
 }
 
 static struct snapstack_error *write_file(struct writer *writer, const char *path,
                                           const struct core_save_options *options)
 {
-    TRY(sink_open(path, &writer->sink));
+    TRY(outfile_open(path, &writer->outfile));
     if (!writer->block || !plan_make(&writer->plan, &writer->contents, options->filter))
         return error_no_memory();
     CLEANUP(packer_free) struct packer preamble = {0};
     TRY(preamble_pack(writer->contents.snapshot, &writer->plan.loads, &preamble));
-    TRY(sink_write(writer->sink, preamble.bytes.items, preamble.bytes.count));
+    TRY(outfile_write(writer->outfile, preamble.bytes.items, preamble.bytes.count));
     writer->offset = preamble.bytes.count;
     TRY(write_loads(writer, path));
     return write_losses(writer, options);
@@ -121,12 +121,12 @@ struct snapstack_error *core_save(struct snapshot *snapshot, const char *path,
     };
     struct snapstack_error *error = write_file(&writer, path, options);
     if (!error)
-        error = sink_commit(writer.sink, &ret->stored_bytes);
+        error = outfile_commit(writer.outfile, &ret->stored_bytes);
     ret->absent_bytes = writer.contents.absent_bytes;
     ret->lost_bytes = writer.contents.losses.lost_bytes;
     ret->has_process_changed = writer.contents.losses.has_process_changed;
     progress_end(&writer.progress);
-    sink_free(writer.sink);
+    outfile_free(writer.outfile);
     plan_free(&writer.plan);
     contents_free(&writer.contents);
     free(writer.block);

@@ -6,6 +6,7 @@
 #include "source/live/process.h"
 #include "source/live/quiet.h"
 #include "source/live/sampler.h"
+#include "source/live/socket.h"
 #include "source/live/stall.h"
 #include "source/live/task.h"
 #include "source/live/ticker.h"
@@ -56,8 +57,7 @@ struct capture {
     struct process process;
     uint64_t deadline_ns;
     int fd_limit; /* descriptors from here up are left to the rest of the program */
-    struct table mapping_names;
-    struct descriptor_cache *descriptors;
+    struct socket_finder sockets;
     struct crowd crowd;
     bool is_in_batches; /* live_take_batch has more to do */
     uint64_t batch_ended_ns;

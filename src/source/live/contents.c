@@ -6,7 +6,6 @@
 #include <sys/uio.h>
 
 #include "base/file.h"
-#include "source/live/maps.h"
 #include "source/live/process.h"
 
 /* /proc/PID/mem stays with one program, and fails at a page that userfaultfd has yet to supply, where
@@ -76,11 +75,10 @@ static int open_link_to(const struct process *process, const char *link, const s
     CLEANUP(closep) int fd = file_open_regular(process->proc_fd, link);
     if (fd < 0)
         return -1;
-    char own_link[64], path[PATH_MAX];
-    snprintf(own_link, sizeof own_link, "/proc/thread-self/fd/%d", fd);
-    const ssize_t length = readlink(own_link, path, sizeof path);
+    char path[PATH_MAX];
+    const ssize_t length = readlink(file_fd_link(fd).path, path, sizeof path);
     struct cursor name = cursor_over(path, (size_t)MAX(length, 0));
-    const bool is_deleted = maps_drop_deleted_suffix(&name);
+    const bool is_deleted = mapping_drop_deleted_ending(&name);
     if (!cursor_equals(&name, mapping->name) || (!is_deleted && (mapping->flags & MAPPING_DELETED)))
         return -1;
     return TAKE_FD(fd);

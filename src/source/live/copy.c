@@ -5,20 +5,7 @@
 #define WINDOW_GROWTH 4
 /* A wish starts a little early: by the next copy that stack may have grown. */
 #define WISH_LEAD_BYTES (2 * KIB)
-#define LARGEST_GUARD_BYTES MIB
 #define MOST_PARTS 32
-
-/* Whether the mapping is one stack and nothing else. */
-static bool is_whole_stack(const struct snapshot *snapshot, const struct mapping *mapping)
-{
-    if (strcmp(mapping->name, "[stack]") == 0)
-        return true;
-    if (mapping == snapshot->mappings.items)
-        return false;
-    const struct mapping *guard = mapping - 1;
-    return guard->end == mapping->start && !(guard->flags & MAPPING_READ) &&
-           mapping_size(guard) <= LARGEST_GUARD_BYTES;
-}
 
 /* The part of [addr - lead_bytes, addr + size) that is in the mapping of addr. */
 static struct wish clip(const struct capture *capture, uint64_t addr, uint64_t lead_bytes, uint64_t size)
@@ -87,7 +74,7 @@ void copy_stack(const struct capture *capture, struct thread *thread, uint64_t s
 {
     const struct thread_capture *own = capture_of(thread);
     const struct mapping *mapping = is_held ? snapshot_find_mapping(capture->snapshot, sp) : NULL;
-    const bool wants_all = mapping && is_whole_stack(capture->snapshot, mapping);
+    const bool wants_all = mapping && snapshot_is_only_a_stack(capture->snapshot, mapping);
     thread_drop_regions(thread);
     add_regions(capture, thread,
                 clip(capture, sp, RED_ZONE_BYTES,
@@ -103,7 +90,7 @@ static bool is_on_first_stack(const struct capture *capture, const struct thread
     const struct mapping *mapping = snapshot_find_mapping(capture->snapshot, sp);
     if (addr < sp)
         return false;
-    if (mapping && is_whole_stack(capture->snapshot, mapping))
+    if (mapping && snapshot_is_only_a_stack(capture->snapshot, mapping))
         return addr < mapping->end;
     /* In a heap, what lies far above is another stack, and the bytes between are not worth a pause. */
     return addr - sp < WINDOW_GROWTH * window_bytes(capture, thread) &&

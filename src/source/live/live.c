@@ -107,8 +107,7 @@ static const char *describe_fd(struct reader *reader, const struct thread *threa
 {
     (void)thread;
     struct capture *capture = capture_from(reader);
-    return descriptor_describe(&capture->descriptors, capture->process.proc_fd, &capture->snapshot->arena,
-                               fd);
+    return descriptor_describe(&capture->sockets, capture->process.proc_fd, &capture->snapshot->arena, fd);
 }
 
 static int is_resident(struct reader *reader, uint64_t addr)
@@ -125,8 +124,7 @@ static void free_capture(struct reader *reader)
     VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
         threads_release(capture, *thread);
     tracer_dismiss_idle(capture);
-    descriptor_cache_free(capture->descriptors);
-    table_free(&capture->mapping_names);
+    socket_finder_free(&capture->sockets);
     table_free(&capture->stalls.devices);
     process_close(&capture->process);
     free(capture);
@@ -168,6 +166,7 @@ static struct capture *capture_new(struct snapshot *snapshot, const struct live_
     capture->snapshot = snapshot;
     capture->options = *options;
     capture->fd_limit = fd_limit();
+    capture->sockets = (struct socket_finder){.diag_fd = -1};
     snapshot->reader = &capture->reader;
     start_clock(capture);
     capture->stalls = (struct stall_record){snapshot, options->timeout_ns / STALL_SHARE};
@@ -329,7 +328,7 @@ struct snapstack_error *live_refresh_mappings(struct snapshot *snapshot)
         snapshot->mappings.count = 0;
         return usage_read(capture->process.proc_fd, snapshot);
     }
-    return maps_read(capture->process.proc_fd, &capture->mapping_names, snapshot);
+    return maps_read(snapshot, capture->process.proc_fd);
 }
 
 struct live_totals live_read_totals(pid_t pid)

@@ -6,17 +6,7 @@
 
 #include "base/file.h"
 
-#define DELETED_SUFFIX " (deleted)"
 #define ESCAPED_NEWLINE "\\012"
-
-bool maps_drop_deleted_suffix(struct cursor *name)
-{
-    const size_t length = strlen(DELETED_SUFFIX);
-    if (cursor_left(name) <= length || memcmp(name->bytes + name->size - length, DELETED_SUFFIX, length) != 0)
-        return false;
-    name->size -= length;
-    return true;
-}
 
 /* Leaves the line at the name, which is not filled in. */
 static bool parse_fields(struct cursor *line, struct mapping *ret)
@@ -35,22 +25,8 @@ static bool parse_fields(struct cursor *line, struct mapping *ret)
     ret->device = makedev(major, (unsigned)cursor_hex(line));
     ret->inode = cursor_decimal(line);
     cursor_skip_blanks(line);
-    ret->flags |= maps_drop_deleted_suffix(line) ? MAPPING_DELETED : 0;
+    ret->flags |= mapping_drop_deleted_ending(line) ? MAPPING_DELETED : 0;
     return cursor_ok(line) && ret->start < ret->end;
-}
-
-bool maps_parse_line(struct cursor line, struct arena *arena, struct mapping *ret)
-{
-    if (!parse_fields(&line, ret))
-        return false;
-    char *name = cursor_left(&line) ? cursor_copy(&line, arena) : NULL;
-    ret->name = cursor_left(&line) ? name : "";
-    if (name && strstr(name, ESCAPED_NEWLINE)) {
-        while (cursor_left(&line))
-            *name++ = cursor_accept(&line, ESCAPED_NEWLINE) ? '\n' : (char)cursor_u8(&line);
-        *name = '\0';
-    }
-    return ret->name;
 }
 
 static const char *intern_name(struct table *names, struct cursor name)
@@ -64,20 +40,51 @@ static const char *intern_name(struct table *names, struct cursor name)
     return copy;
 }
 
+/* Takes each escape for a newline. The text is cut to fit the buffer. */
+static struct cursor unescape(struct cursor name, char *buffer, size_t size)
+{
+    size_t length = 0;
+    while (cursor_left(&name) && length < size)
+        buffer[length++] = cursor_accept(&name, ESCAPED_NEWLINE) ? '\n' : (char)cursor_u8(&name);
+    return cursor_over(buffer, length);
+}
+
 /* In maps a newline and the four characters of its escape look alike. The link tells them apart. */
-static const char *true_name(int proc_fd, struct table *names, const struct mapping *mapping,
+static const char *true_name(struct table *names, int proc_fd, const struct mapping *mapping,
                              struct cursor name)
 {
+    if (!memmem(cursor_here(&name), cursor_left(&name), ESCAPED_NEWLINE, strlen(ESCAPED_NEWLINE)))
+        return intern_name(names, name);
     char link[64], path[PATH_MAX];
-    if (memmem(cursor_here(&name), cursor_left(&name), ESCAPED_NEWLINE, strlen(ESCAPED_NEWLINE))) {
-        snprintf(link, sizeof link, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-        const ssize_t length = readlinkat(proc_fd, link, path, sizeof path);
-        if (length > 0) {
-            name = cursor_over(path, (size_t)length);
-            maps_drop_deleted_suffix(&name);
-        }
-    }
+    snprintf(link, sizeof link, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    const ssize_t length = readlinkat(proc_fd, link, path, sizeof path);
+    if (length <= 0)
+        return intern_name(names, unescape(name, path, sizeof path));
+    name = cursor_over(path, (size_t)length);
+    mapping_drop_deleted_ending(&name);
     return intern_name(names, name);
+}
+
+struct snapstack_error *maps_add_line(struct snapshot *snapshot, int proc_fd, struct cursor line,
+                                      mapping_vector *mappings, struct mapping **ret)
+{
+    struct mapping mapping;
+    *ret = NULL;
+    if (!parse_fields(&line, &mapping))
+        return NULL;
+    /* The file is made a page at a time while the target goes on mapping. Later lines are newer. */
+    while (mappings->count && mappings->items[mappings->count - 1].start >= mapping.start)
+        mappings->count--;
+    if (mappings->count && mappings->items[mappings->count - 1].end > mapping.start)
+        mappings->items[mappings->count - 1].end = mapping.start;
+    if (mappings->count == SNAPSHOT_MAX_MAPPINGS)
+        return error_new(SNAPSTACK_ERR_LIMIT, "process %d has more than the limit of %d mappings",
+                         snapshot->pid, SNAPSHOT_MAX_MAPPINGS);
+    mapping.name = true_name(&snapshot->mapping_names, proc_fd, &mapping, line);
+    if (!mapping.name || !VECTOR_PUSH(mappings, mapping))
+        return error_no_memory();
+    *ret = &mappings->items[mappings->count - 1];
+    return NULL;
 }
 
 static size_t next_code(const struct mapping *mappings, size_t count, size_t index)
@@ -101,36 +108,21 @@ static bool has_same_code(const struct snapshot *snapshot, const struct mapping 
     }
 }
 
-struct snapstack_error *maps_read(int proc_fd, struct table *names, struct snapshot *snapshot)
+struct snapstack_error *maps_read(struct snapshot *snapshot, int proc_fd)
 {
     CLEANUP(vector_free) byte_vector buffer = {0};
     struct cursor text = file_read_all(proc_fd, "maps", &buffer);
     if (!cursor_ok(&text) && errno != ESRCH && errno != ENOENT)
         return error_errno(errno, "cannot read the mappings of process %d", snapshot->pid);
 
-    CLEANUP(vector_free) __typeof__(snapshot->mappings) fresh = {0};
-    while (cursor_left(&text)) {
-        struct cursor line = cursor_until(&text, '\n');
-        struct mapping mapping;
-        if (!parse_fields(&line, &mapping))
-            continue;
-        /* The file is made a page at a time while the target goes on mapping. Later lines are newer. */
-        while (fresh.count && fresh.items[fresh.count - 1].start >= mapping.start)
-            fresh.count--;
-        if (fresh.count && fresh.items[fresh.count - 1].end > mapping.start)
-            fresh.items[fresh.count - 1].end = mapping.start;
-        if (fresh.count == SNAPSHOT_MAX_MAPPINGS)
-            return error_new(SNAPSTACK_ERR_LIMIT, "process %d has more than the limit of %d mappings",
-                             snapshot->pid, SNAPSHOT_MAX_MAPPINGS);
-        mapping.name = true_name(proc_fd, names, &mapping, line);
-        if (!mapping.name || !VECTOR_PUSH(&fresh, mapping))
-            return error_no_memory();
-    }
+    CLEANUP(vector_free) mapping_vector fresh = {0};
+    for (struct mapping *added; cursor_left(&text);)
+        TRY(maps_add_line(snapshot, proc_fd, cursor_until(&text, '\n'), &fresh, &added));
     if (!fresh.count)
         return NULL;
     if (snapshot->mappings.count && !has_same_code(snapshot, fresh.items, fresh.count))
         snapshot->layout_version++;
-    const __typeof__(fresh) old = snapshot->mappings;
+    const mapping_vector old = snapshot->mappings;
     snapshot->mappings = fresh;
     fresh = old;
     return NULL;

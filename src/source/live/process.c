@@ -10,7 +10,6 @@
 #include "arch/host.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "source/live/maps.h"
 #include "source/live/refusal.h"
 #include "source/live/stall.h"
 #include "source/live/task.h"
@@ -183,7 +182,7 @@ static const char *read_executable(const struct process *process)
     char path[PATH_MAX];
     const ssize_t length = readlinkat(process->proc_fd, "exe", path, sizeof path);
     struct cursor name = cursor_over(path, (size_t)MAX(length, 0));
-    maps_drop_deleted_suffix(&name);
+    mapping_drop_deleted_ending(&name);
     return length > 0 ? cursor_copy(&name, &process->snapshot->arena) : NULL;
 }
 

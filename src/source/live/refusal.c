@@ -123,9 +123,10 @@ struct snapstack_error *refusal_for_access(int proc_fd, pid_t pid, int errnum)
             SNAPSTACK_ERR_PERMISSION,
             "process %d %s, and root lacks CAP_SYS_PTRACE here; grant it (docker: --cap-add SYS_PTRACE)", pid,
             cause ? cause : "is protected");
+    uint64_t owner;
     if (cause && !may_trace)
         return error_new(SNAPSTACK_ERR_PERMISSION, "process %d %s; run as %s", pid, cause,
-                         cause[0] == 'b' ? "that user or as root" : "root");
+                         ids_are(&text, "Uid:", geteuid(), &owner) ? "root" : "that user or as root");
     if (scope > 0 && !may_trace)
         return error_new(
             SNAPSTACK_ERR_PERMISSION,

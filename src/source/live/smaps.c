@@ -64,57 +64,52 @@ static void parse_field(struct cursor line, struct mapping_usage *usage)
         parse_flags(line, usage);
 }
 
-/* Sets *usage to where the fields that follow belong, unless the line is no heading. */
-static struct snapstack_error *parse_heading(struct cursor line, struct snapshot *snapshot,
-                                             struct mapping_usage **usage)
+struct listing {
+    struct snapshot *snapshot;
+    int proc_fd;
+    struct mapping_usage *usage; /* where the fields that follow belong */
+};
+
+static struct snapstack_error *parse_heading(struct listing *listing, struct cursor line)
 {
-    struct mapping mapping = {0};
-    if (!maps_parse_line(line, &snapshot->arena, &mapping))
+    struct snapshot *snapshot = listing->snapshot;
+    struct mapping *mapping;
+    TRY(maps_add_line(snapshot, listing->proc_fd, line, &snapshot->mappings, &mapping));
+    if (!mapping)
         return NULL;
-    /* If the address space changes between two reads, the later account of a range is the truer. */
-    __auto_type mappings = &snapshot->mappings;
-    while (mappings->count && mappings->items[mappings->count - 1].start >= mapping.start)
-        mappings->count--;
-    if (mappings->count)
-        mappings->items[mappings->count - 1].end =
-            MIN(mappings->items[mappings->count - 1].end, mapping.start);
-    if (mappings->count >= SNAPSHOT_MAX_MAPPINGS)
-        return error_new(SNAPSTACK_ERR_LIMIT, "process %d has more mappings than the limit of %d",
-                         snapshot->pid, SNAPSHOT_MAX_MAPPINGS);
-    mapping.usage = *usage = ARENA_NEW(&snapshot->arena, struct mapping_usage);
-    return mapping.usage && VECTOR_PUSH(mappings, mapping) ? NULL : error_no_memory();
+    mapping->usage = listing->usage = ARENA_NEW(&snapshot->arena, struct mapping_usage);
+    return mapping->usage ? NULL : error_no_memory();
 }
 
-static struct snapstack_error *parse_lines(struct cursor text, struct snapshot *snapshot,
-                                           struct mapping_usage **usage)
+static struct snapstack_error *parse_lines(struct listing *listing, struct cursor text)
 {
     while (cursor_left(&text)) {
         const struct cursor line = cursor_until(&text, '\n');
         const bool is_field = line.size && line.bytes[0] >= 'A' && line.bytes[0] <= 'Z';
         if (!is_field)
-            TRY(parse_heading(line, snapshot, usage));
-        else if (*usage)
-            parse_field(line, *usage);
+            TRY(parse_heading(listing, line));
+        else if (listing->usage)
+            parse_field(line, listing->usage);
     }
     return NULL;
 }
 
-struct snapstack_error *smaps_read(int fd, struct snapshot *snapshot)
+struct snapstack_error *smaps_read(struct snapshot *snapshot, int proc_fd, int fd)
 {
     CLEANUP(vector_free) byte_vector text = {0};
-    struct mapping_usage *usage = NULL;
+    struct listing listing = {snapshot, proc_fd};
     while (VECTOR_RESERVE(&text, READ_BYTES)) {
         const ssize_t got = TEMP_FAILURE_RETRY(read(fd, text.items + text.count, READ_BYTES));
         if (got < 0)
             return error_errno(errno, "cannot read /proc/%d/smaps", snapshot->pid);
         if (got == 0)
-            return parse_lines(cursor_over(text.items, text.count), snapshot, &usage);
+            return parse_lines(&listing, cursor_over(text.items, text.count));
         const uint8_t *last_newline = memrchr(text.items + text.count, '\n', (size_t)got);
         text.count += (size_t)got;
         if (!last_newline)
             continue;
         const size_t whole_bytes = (size_t)(last_newline + 1 - text.items);
-        TRY(parse_lines(cursor_over(text.items, whole_bytes), snapshot, &usage));
+        TRY(parse_lines(&listing, cursor_over(text.items, whole_bytes)));
         text.count -= whole_bytes;
         memmove(text.items, last_newline + 1, text.count);
     }

@@ -7,6 +7,7 @@
 #include <sys/xattr.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "source/live/socket_unix.h"
 
 /* A list takes as long as the host has sockets. */
@@ -22,11 +23,6 @@ static const struct {
     {"UDP", "UDP", "net/udp"},
     {"UDPv6", "UDP", "net/udp6"},
 };
-
-struct socket_finder socket_finder_start(int proc_fd)
-{
-    return (struct socket_finder){.proc_fd = proc_fd, .diag_fd = -1};
-}
 
 void socket_finder_free(struct socket_finder *finder)
 {
@@ -124,10 +120,12 @@ static const char *compose(struct arena *arena, const char *protocol, uint64_t i
                         ends.peer ? " to " : "", ends.peer ?: "");
 }
 
-const char *socket_describe(struct socket_finder *finder, struct arena *arena, int fd, uint64_t inode)
+const char *socket_describe(struct socket_finder *finder, int proc_fd, struct arena *arena, int fd,
+                            uint64_t inode)
 {
     char path[64], kernel_name[32] = "";
-    snprintf(path, sizeof path, "/proc/thread-self/fd/%d/fd/%d", finder->proc_fd, fd);
+    finder->proc_fd = proc_fd;
+    snprintf(path, sizeof path, "%s/fd/%d", file_fd_link(proc_fd).path, fd);
     if (getxattr(path, "system.sockprotoname", kernel_name, sizeof kernel_name - 1) <= 0)
         return NULL;
     if (strncmp(kernel_name, "UNIX", strlen("UNIX")) == 0) {

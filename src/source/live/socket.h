@@ -30,16 +30,17 @@ struct socket_ends {
 
 #define SOCKET_LIST_COUNT 4
 
+/* What one process's sockets have in common. */
 struct socket_finder {
-    int proc_fd;                    /* the process's folder in /proc; borrowed */
+    int proc_fd;                    /* the process's folder in /proc, during a call */
     int diag_fd;                    /* -1 until a Unix socket is asked for */
     FILE *lists[SOCKET_LIST_COUNT]; /* each as far as it has been read, or NULL */
     uint64_t spent_ns;              /* on reading them */
     struct table entries;           /* by inode */
 };
 
-struct socket_finder socket_finder_start(int proc_fd);
 void socket_finder_free(struct socket_finder *finder);
 
 /* The socket with this descriptor and inode, in words and in the arena; or NULL. */
-const char *socket_describe(struct socket_finder *finder, struct arena *arena, int fd, uint64_t inode);
+const char *socket_describe(struct socket_finder *finder, int proc_fd, struct arena *arena, int fd,
+                            uint64_t inode);

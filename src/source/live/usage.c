@@ -3,16 +3,12 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
+#include "arch/host.h"
 #include "base/file.h"
 #include "snapshot/filter.h"
 #include "source/live/cgroup.h"
 #include "source/live/smaps.h"
-
-#define NOTE_HEADER_BYTES 20
 
 /* The kernel's rule asks two things of a file that smaps does not tell. */
 static uint64_t inspect_file(struct snapshot *snapshot, const struct mapping *mapping)
@@ -100,20 +96,6 @@ static void mark_reused_reservations(struct snapshot *snapshot)
     }
 }
 
-/* The notes of one thread in a core: its status, and each set of registers that this CPU has. */
-static uint64_t core_thread_bytes(const struct arch *arch)
-{
-#ifdef __x86_64__
-    unsigned enabled_low, xsave_bytes = 0, most_bytes, enabled_high;
-    __get_cpuid_count(0xd, 0, &enabled_low, &xsave_bytes, &most_bytes, &enabled_high);
-    const uint64_t status_bytes = arch->word_bytes == 8 ? 336 : 144 + 108 + NOTE_HEADER_BYTES;
-    return status_bytes + 512 + xsave_bytes + 3 * NOTE_HEADER_BYTES;
-#else
-    /* Status, floating point, breakpoints, watchpoints and five sets of a word or two. */
-    return (arch->word_bytes == 8 ? 392 : 148) + 528 + 2 * 264 + 64 + 9 * NOTE_HEADER_BYTES;
-#endif
-}
-
 /* The soft limit, which is "unlimited" or a number. */
 static uint64_t parse_limit(const struct cursor *limits, const char *name)
 {
@@ -145,10 +127,10 @@ struct snapstack_error *usage_read(int proc_fd, struct snapshot *snapshot)
     CLEANUP(closep) const int fd = openat(proc_fd, "smaps", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_errno(errno, "cannot open /proc/%d/smaps", snapshot->pid);
-    TRY(smaps_read(fd, snapshot));
+    TRY(smaps_read(snapshot, proc_fd, fd));
     add_file_flags(snapshot);
     mark_reused_reservations(snapshot);
     read_limits(proc_fd, &snapshot->usage);
-    snapshot->usage.core_thread_bytes = core_thread_bytes(snapshot->arch);
+    snapshot->usage.core_thread_bytes = host_core_thread_bytes(snapshot->arch);
     return NULL;
 }
