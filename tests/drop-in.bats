@@ -71,6 +71,8 @@ same_as_eu_stack() {
     contains "$output" '#300 0x'
     run -0 snapstack --format eu-stack "$PID"
     contains "$output" '#300 0x'
+    equals "$(./eu-stack '-?')" "$(snapstack --help)"
+    equals "$(./eu-stack --usage)" "$(snapstack --help)"
 }
 
 @test "-n counts inlined calls too" {

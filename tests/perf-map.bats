@@ -26,6 +26,13 @@ is_named() {
     is_named '"new (x, y)"'
 }
 
+@test "a map whose lines end in CR alone is called that" {
+    generate
+    printf '1000 20 other\r%s 20 lost\r' "$CODE" >"$MAP"
+    run snapstack "$PID"
+    contains "$output" "$MAP has lines that end in CR alone"
+}
+
 @test "a map from before the process started is not believed" {
     generate
     echo "$CODE 20 stale" >"$MAP"

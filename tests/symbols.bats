@@ -79,7 +79,8 @@ main cart.cpp:$(line main)"
         report "$PID"
         has_chain_source
         mv .debug/chain.debug elsewhere
-        report --debuginfo-path nowhere:elsewhere "$PID"
+        report --debuginfo-path nowhere:elsewhere "$PID" 2>said
+        [[ $(<said) == "snapstack: cannot find the folder of debug files nowhere: No such file or directory" ]]
         has_chain_source
     done
 }
@@ -287,4 +288,18 @@ serve() {
     report --no-source --debuginfo-path debug "$PID"
     has_whole_stack 'park < inner < outer < main'
     holds '.threads[0].frames[1:] | all(.method == "cfi")'
+}
+
+@test "lines that are lost for lack of memory are owned up to" {
+    [[ -z ${SANITIZED-} ]] || skip "the sanitizers need terabytes of address space"
+    build chain.c
+    objcopy --dump-section .debug_str=strings chain
+    truncate --size 200M strings
+    objcopy --update-section .debug_str=strings chain
+    park ./chain
+    limited() { ulimit -v 150000 && snapstack "$@"; }
+    run -1 limited "$PID"
+    contains "$output" "memory ran out for the tables of $PWD/chain"
+    contains "$output" " outer"
+    lacks "$output" damaged
 }

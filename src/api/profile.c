@@ -2,6 +2,7 @@
 #include "api/profile_process.h"
 #include "base/clock.h"
 #include "base/units.h"
+#include "module/module.h"
 #include "symbol/symbol.h"
 
 #define DEFAULT_RATE_HZ 99
@@ -290,6 +291,7 @@ struct snapstack_error *snapstack_profile(struct snapstack *handle, const pid_t 
         sample_to_the_end(&run);
     conclude(&run);
     TRY(symbolizer_resolve(handle->symbolizer));
+    image_cache_note_lack_of_memory(handle->images);
     handle->report.profile = TAKE(run.sampling.profile);
     return NULL;
 }

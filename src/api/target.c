@@ -138,6 +138,7 @@ static struct snapstack_error *find_stacks(struct snapstack *handle, struct targ
         TRY(target_second_opinion(handle, target));
     }
     TRY(symbolizer_resolve(handle->symbolizer));
+    image_cache_note_lack_of_memory(handle->images);
     if (is_saved)
         return trim_saved(&handle->options, target->snapshot);
     return diagnosis_examine(target->snapshot, target->unwinder, target->symbols);

@@ -57,6 +57,9 @@ static void add_operand(struct request *request, const char *operand)
 static void apply_option(struct request *request, int code, const char *last_word)
 {
     const struct option_spec *spec = find_spec(code);
+    /* As eu-stack has them. */
+    if (!spec && code == '?' && (optopt == '?' || strcmp(last_word, "--usage") == 0))
+        spec = find_spec('h');
     if (code == ':')
         console_refuse_usage("%s needs a value", last_word);
     if (!spec && optopt > 0 && optopt < FIRST_LONG_OPTION)

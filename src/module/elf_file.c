@@ -250,6 +250,14 @@ const struct segment *elf_file_load_at(const struct elf_file *file, uint64_t add
     return NULL;
 }
 
+bool elf_file_lacked_memory(const struct elf_file *file)
+{
+    for (size_t i = 0; file && i < file->sections.count; i++)
+        if (file->sections.items[i].lacked_memory)
+            return true;
+    return false;
+}
+
 uint64_t elf_file_code_start(const struct elf_file *file)
 {
     uint64_t start = UINT64_MAX;

@@ -41,6 +41,9 @@ struct elf_file *elf_file_open(struct blob blob);
 void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_free)
 
+/* Whether memory ran out for one of its sections. The file may be NULL. */
+bool elf_file_lacked_memory(const struct elf_file *file);
+
 #define ELF_DATA_SEGMENT "(data segment)"
 
 /* For a file without section headers: adds .dynsym, .dynstr, .eh_frame_hdr and .eh_frame, as the program

@@ -76,6 +76,21 @@ void image_note(struct image *image, const char *format, ...)
         message_send(image->cache->options.messenger, SNAPSTACK_MESSAGE_NOTE, "%s", text);
 }
 
+void image_cache_note_lack_of_memory(struct image_cache *cache)
+{
+    TABLE_FOR_EACH (struct image, image, &cache->images) {
+        if (!elf_file_lacked_memory(image->file) && !elf_file_lacked_memory(image->debug_file) &&
+            !elf_file_lacked_memory(image->mini_debug_file))
+            continue;
+        image_note(
+            image,
+            "memory ran out for the tables of %s, so frames, names or lines may be missing; see ulimit -v",
+            image->info.path);
+        if (image->snapshot)
+            image->snapshot->is_partial = true;
+    }
+}
+
 static bool has_dwarf(const struct elf_file *file)
 {
     return elf_file_section(file, ".debug_info");

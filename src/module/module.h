@@ -22,6 +22,8 @@ struct image_cache;
 /* What the options point to must outlive it. NULL when memory runs out. */
 struct image_cache *image_cache_new(const struct module_options *options);
 void image_cache_free(struct image_cache *cache);
+/* Tells of the files for which memory ran out, once all names and lines have been asked for. */
+void image_cache_note_lack_of_memory(struct image_cache *cache);
 
 /* One file's contents. It lives as long as the cache, so its address can key other caches. */
 struct image;

@@ -16,8 +16,9 @@ static bool load_chunks(struct section *section, uint64_t offset, uint64_t size)
 {
     if (section->is_whole || size > MOST_BYTES_AT_ONCE)
         return section->is_whole;
-    if (!section->has_chunk &&
-        !(section->has_chunk = calloc(section->size / SECTION_CHUNK_BYTES + 1, sizeof(bool))))
+    if (!section->has_chunk)
+        section->has_chunk = calloc(section->size / SECTION_CHUNK_BYTES + 1, sizeof(bool));
+    if (!section_got_memory(section, section->has_chunk))
         return false;
     const uint64_t end = align_up(offset + size, SECTION_CHUNK_BYTES) / SECTION_CHUNK_BYTES;
     for (uint64_t first = offset / SECTION_CHUNK_BYTES; first < end; first++) {
@@ -42,7 +43,7 @@ static bool load_chunks(struct section *section, uint64_t offset, uint64_t size)
 static bool inflate_zlib(struct section *section, struct cursor stored, uint64_t wanted)
 {
     struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
-    if (!decompressor)
+    if (!section_got_memory(section, decompressor))
         return false;
     const uint64_t room = MIN(wanted + DEFLATE_SLACK_BYTES, section->size);
     const enum libdeflate_result result =
@@ -58,7 +59,7 @@ static bool inflate_zstd(struct section *section, struct cursor stored, uint64_t
     ZSTD_DCtx *context = ZSTD_createDCtx();
     ZSTD_inBuffer input = {.src = stored.bytes, .size = stored.size};
     ZSTD_outBuffer output = {.dst = section->bytes, .size = wanted};
-    while (context && output.pos < wanted && input.pos < input.size)
+    while (section_got_memory(section, context) && output.pos < wanted && input.pos < input.size)
         if (ZSTD_isError(ZSTD_decompressStream(context, &output, &input)))
             break;
     ZSTD_freeDCtx(context);
@@ -69,7 +70,9 @@ static bool inflate_stored(struct section *section, uint64_t wanted)
 {
     const uint64_t stored_size = section->stored_size;
     CLEANUP(freep) uint8_t *buffer = bulk_alloc(stored_size);
-    const size_t got = buffer ? blob_read(section->blob, buffer, stored_size, section->offset) : 0;
+    const size_t got = section_got_memory(section, buffer)
+                           ? blob_read(section->blob, buffer, stored_size, section->offset)
+                           : 0;
     return got == stored_size && (section->encoding == SECTION_ZLIB ? inflate_zlib : inflate_zstd)(
                                      section, cursor_over(buffer, got), wanted);
 }
@@ -101,7 +104,7 @@ static bool allocate(struct section *section)
     /* This ends any string, even if a second attempt to inflate the section gives other bytes. */
     if (section->bytes && section_is_compressed(section))
         section->bytes[section->size] = '\0';
-    return section->bytes;
+    return section_got_memory(section, section->bytes);
 }
 
 static bool load(struct section *section, uint64_t offset, uint64_t size)

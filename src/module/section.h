@@ -36,6 +36,7 @@ struct section {
     bool is_whole;          /* all of a plain section has been read */
     bool *has_chunk;        /* or else which parts */
     uint64_t inflated_size; /* of a compressed one */
+    bool lacked_memory;     /* for its bytes, or for what is made of them */
 };
 
 static inline uint64_t section_size(const struct section *section)
@@ -46,6 +47,13 @@ static inline uint64_t section_size(const struct section *section)
 static inline bool section_is_compressed(const struct section *section)
 {
     return section && (section->encoding == SECTION_ZLIB || section->encoding == SECTION_ZSTD);
+}
+
+/* Passes on whether an allocation for the section has worked, and remembers if not. */
+static inline bool section_got_memory(struct section *section, bool has_worked)
+{
+    section->lacked_memory |= !has_worked;
+    return has_worked;
 }
 
 /* Exactly these bytes, or a failed cursor. */

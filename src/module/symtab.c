@@ -96,7 +96,8 @@ static void read_source(struct symtab *symtab, size_t source)
     struct section *table = symtab->sources[source].symbols;
     const size_t step_bytes =
         SYMBOLS_PER_READ * elf_file_record_bytes(symtab->sources[source].file, ELF_T_SYM);
-    if (!VECTOR_RESERVE(&symtab->entries, howmany(table->size, step_bytes) * SYMBOLS_PER_READ))
+    const size_t most_entries = howmany(table->size, step_bytes) * SYMBOLS_PER_READ;
+    if (!section_got_memory(table, VECTOR_RESERVE(&symtab->entries, most_entries)))
         return;
     for (uint64_t done = 0; done < table->size; done += step_bytes)
         add_entries(symtab, source, done, step_bytes);

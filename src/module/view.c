@@ -138,8 +138,12 @@ struct view *view_new(const struct elf_file *file, struct section *const *sectio
     view->image_bytes = layout.size;
     view->image =
         mmap(NULL, layout.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (view->image == MAP_FAILED || !report_module(view))
+    if (view->image == MAP_FAILED || !report_module(view)) {
+        for (size_t i = 0; i < count; i++)
+            if (sections[i])
+                sections[i]->lacked_memory = true;
         return NULL;
+    }
     memcpy(view->image, &layout.headers, sizeof layout.headers);
     for (size_t i = 0; i < count; i++)
         if (sections[i])

@@ -39,6 +39,16 @@ static uint64_t find_line_end(struct jit_file *file, uint64_t offset)
     }
 }
 
+static const char *find_fault(struct jit_file *file)
+{
+    struct cursor rest = jit_file_view(file, file->done_bytes, USUAL_LINE_BYTES, 0);
+    cursor_until(&rest, '\r');
+    if (cursor_left(&rest))
+        return "has lines that end in CR alone; convert them to LF";
+    const bool is_other_text = file->done_bytes > sizeof "\r\n" && !file->latest_addr;
+    return is_other_text ? "has no line of the form \"START SIZE name\"" : NULL;
+}
+
 static bool read_more(struct jit_file *file)
 {
     for (uint64_t end; (end = find_line_end(file, file->done_bytes)); file->done_bytes = end) {
@@ -47,8 +57,7 @@ static bool read_more(struct jit_file *file)
         if (!add_line(file, cursor_slice(&text, length)))
             return false;
     }
-    const bool is_other_text = file->done_bytes > sizeof "\r\n" && !file->latest_addr;
-    file->fault = is_other_text ? "has no line of the form \"START SIZE name\"" : NULL;
+    file->fault = find_fault(file);
     return true;
 }
 

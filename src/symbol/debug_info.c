@@ -265,7 +265,8 @@ void debug_info_answer(struct debug_info *info, struct debug_query *queries, siz
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
         info->is_damaged |= info->main->sections[i] && info->main->sections[i]->encoding == SECTION_DAMAGED;
     const struct module_info *module = &info->image->info;
-    if (info->is_damaged && !TAKE_AND_SET(info->told_damage, true))
+    if (info->is_damaged && !elf_file_lacked_memory(info->main->elf) &&
+        !TAKE_AND_SET(info->told_damage, true))
         image_note(info->image,
                    blob_has_changed(&info->main->elf->blob)
                        ? "%s has changed since it was mapped, so lines and inlined calls may be missing"
