@@ -12,6 +12,9 @@ setup_file() {
     build_once second awkward.c -DSECOND_PROGRAM
     build_once waits waits.c
     build_once locks locks.c
+    build_once startled startled.c
+    build_once first.so profiled_plugin.c -shared -fPIC
+    build_once second.so profiled_plugin.c -shared -fPIC -DINNER=second_inner
 }
 
 # crowded STARTER PROGRAM ARGUMENT...: starts it among 300 extra threads.
@@ -74,4 +77,39 @@ has_whole_extras() {
     for _ in {1..25}; do
         reports_one_program
     done
+}
+
+# has_true_libraries: each frame that follows spin or await_look is in the library that called it.
+has_true_libraries() {
+    holds '[.threads[0].frames | range(1; length) as $i | [.[$i - 1].function, .[$i].function, .[$i].module] |
+        select(.[0] == "spin" or .[0] == "await_look") | join(" ") | sub(" /.*/"; " ")] |
+        all(. == "await_look first_inner first.so" or . == "spin second_inner second.so")'
+}
+
+@test "a library that takes another's place during the look is not mistaken for it" {
+    for extras in "$PROGRAMS/extras.so" ''; do
+        for _ in {1..5}; do
+            park env LD_PRELOAD="$extras" "$PROGRAMS/startled" swap "$PROGRAMS/first.so" "$PROGRAMS/second.so"
+            report "$PID"
+            has_true_libraries
+            end_targets
+        done
+    done
+}
+
+shows_latecomer() {
+    end_targets
+    crowded park startled swap "$PROGRAMS/first.so" "$PROGRAMS/second.so"
+    report "$PID"
+    stacks | grep -q latecomer
+}
+
+@test "a thread that starts while a crowd is taken is in the report" {
+    eventually shows_latecomer
+}
+
+@test "a crowd that exits during the look keeps the stacks that were walked" {
+    crowded park startled exit
+    report "$PID"
+    has_stack stand_by
 }

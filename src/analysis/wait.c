@@ -328,6 +328,9 @@ bool wait_reads_stack(const struct arch *arch, const struct thread *thread)
 {
     /* The calls whose rules use read_argument. */
     const char *name = thread->call.present ? arch_syscall_name(arch, thread->call.number) : NULL;
+    /* And one on a local variable, which may be the sign of a mutex that the kernel has refused. */
+    if (name && library_name_is_among(name, NAMES("futex*")))
+        return thread_find_bytes(thread, thread->call.args[0], sizeof(uint32_t));
     return name && library_name_is_among(name, NAMES("poll", "ppoll*", "select", "_newselect", "pselect6*",
                                                      "restart_syscall", "socketcall", "clone3"));
 }

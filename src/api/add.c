@@ -24,9 +24,10 @@ static struct snapstack_error *read_core(struct snapstack *handle, const char *p
 static struct snapstack_error *read_process(struct snapstack *handle, pid_t pid, struct target **ret)
 {
     struct live_options options = handle_live_options(handle);
-    /* These need all stacks at once, or would let the threads drift apart while a file is fetched. */
-    options.in_batches = !handle->options.for_saving && options.stop != SNAPSTACK_STOP_ALL &&
-                         !options.kernel_frames && !handle->options.debuginfod;
+    /* These need all stacks at once, or would let the threads drift apart in time. */
+    options.in_batches = !handle->options.for_saving && !handle->options.watch_ms &&
+                         options.stop != SNAPSTACK_STOP_ALL && !options.kernel_frames &&
+                         !handle->options.debuginfod;
     struct snapshot *snapshot;
     TRY(live_open(pid, &options, &snapshot));
     CLEANUP(target_freep) struct target *target = NULL;

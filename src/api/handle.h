@@ -13,7 +13,8 @@ struct target {
     struct unwinder *unwinder;
     struct symbol_scope *symbols;
     struct process_report report;
-    uint64_t taken_ns; /* by clock_now_ns */
+    uint64_t taken_ns;  /* by clock_now_ns */
+    uint64_t walked_ns; /* until then, a walk may have taken a thread again */
 };
 
 struct listed_thread {

@@ -10,6 +10,8 @@
 
 /* So many threads show most of the debug information that thousands will need. */
 #define THREADS_AHEAD ((size_t)128)
+/* Of walking the threads that are in code which has just come or gone. */
+#define MOST_LAYOUT_ROUNDS 4
 
 struct snapstack_error *target_new(struct snapstack *handle, struct snapshot *snapshot, struct target **ret)
 {
@@ -70,6 +72,26 @@ static struct snapstack_error *walk_threads(struct target *target, struct thread
     return NULL;
 }
 
+static bool has_unwalked_thread(const struct snapshot *snapshot)
+{
+    VECTOR_FOR_EACH (thread, &snapshot->threads)
+        if (needs_walk(*thread))
+            return true;
+    return false;
+}
+
+static struct snapstack_error *walk_rest(struct target *target)
+{
+    struct snapshot *snapshot = target->snapshot;
+    int rounds = 0;
+    do {
+        TRY(walk_threads(target, snapshot->threads.items, snapshot->threads.count));
+        if (snapshot->origin == SNAPSHOT_LIVE)
+            TRY(live_recheck_layout(snapshot, ++rounds < MOST_LAYOUT_ROUNDS));
+    } while (has_unwalked_thread(snapshot));
+    return NULL;
+}
+
 /* Inflating the C library's debug information takes as long as walking thousands of threads. It begins once
  * the first have shown what is needed. */
 static struct snapstack_error *walk_all(struct snapstack *handle, struct target *target)
@@ -88,7 +110,7 @@ static struct snapstack_error *walk_all(struct snapstack *handle, struct target 
                 thread_drop_regions(*thread);
         TRY(symbolizer_prepare(handle->symbolizer));
     }
-    return walk_threads(target, snapshot->threads.items, snapshot->threads.count);
+    return walk_rest(target);
 }
 
 static const struct location *without_source(struct arena *arena, const struct location *location)
@@ -148,6 +170,7 @@ struct snapstack_error *target_analyse(struct snapstack *handle, struct target *
 {
     const struct snapstack_options *options = &handle->options;
     TRY(find_stacks(handle, target));
+    target->walked_ns = clock_now_ns();
     TRY(diagnosis_conclude(target->snapshot, &target->report.diagnosis));
     if (options->memory)
         TRY(memory_explain(target->snapshot, options->filter ? &handle->filter : NULL,

@@ -29,7 +29,7 @@ static struct snapstack_error *look_again(struct snapstack *handle, struct targe
     struct snapshot *snapshot = target->snapshot;
     CLEANUP(table_free) struct table cpu_ns_by_tid = {0};
     TRY(note_cpu_times(snapshot, &cpu_ns_by_tid));
-    const uint64_t due_ns = target->taken_ns + handle->options.watch_ms * NS_PER_MS;
+    const uint64_t due_ns = target->walked_ns + handle->options.watch_ms * NS_PER_MS;
     while (clock_now_ns() < due_ns)
         clock_sleep_until(due_ns);
 

@@ -115,15 +115,20 @@ bool symtab_add(struct symtab *symtab, const struct elf_file *file, uint32_t typ
     return true;
 }
 
-static void read_all(struct symtab *symtab)
+/* False if it is too late, in which case what was read stays. */
+static bool read_all(struct symtab *symtab)
 {
     if (!symtab->expected)
-        return;
+        return true;
+    for (size_t source = 0; source < symtab->source_count; source++)
+        if (blob_has_changed(&symtab->sources[source].file->blob))
+            return false;
     free(TAKE(symtab->expected));
     free(TAKE(symtab->reach));
     symtab->entries.count = symtab->scan_count = 0;
     for (size_t source = 0; source < symtab->source_count; source++)
         read_source(symtab, source);
+    return true;
 }
 
 void symtab_free(struct symtab *symtab)
@@ -331,8 +336,8 @@ static bool may_have_labels(const struct symtab *symtab, uint64_t addr)
 
 bool symtab_find(struct symtab *symtab, uint64_t addr, struct symtab_match *ret)
 {
-    if (!is_read_for(symtab, addr))
-        read_all(symtab);
+    if (!is_read_for(symtab, addr) && !read_all(symtab))
+        return false;
     if (++symtab->scan_count == SCANS_BEFORE_SORTING)
         sort_entries(symtab);
     size_t first, end;

@@ -26,7 +26,12 @@ struct mapping {
     const struct mapping_usage *usage; /* from smaps; NULL if that was not read */
 };
 
+/* By address, with no overlap. */
 typedef VECTOR(struct mapping) mapping_vector;
+
+/* The index of the first mapping that ends above addr; their count if there is none. */
+size_t mapping_index(const mapping_vector *mappings, uint64_t addr);
+const struct mapping *mapping_find(const mapping_vector *mappings, uint64_t addr);
 
 /* What the kernel puts after the path of a file that is gone. */
 #define DELETED_ENDING " (deleted)"

@@ -80,27 +80,6 @@ struct thread *snapshot_find_thread(const struct snapshot *snapshot, pid_t tid)
     return NULL;
 }
 
-size_t snapshot_mapping_index(const struct snapshot *snapshot, uint64_t addr)
-{
-    size_t low = 0;
-    for (size_t high = snapshot->mappings.count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (snapshot->mappings.items[middle].end <= addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-const struct mapping *snapshot_find_mapping(const struct snapshot *snapshot, uint64_t addr)
-{
-    const size_t index = snapshot_mapping_index(snapshot, addr);
-    if (index == snapshot->mappings.count || snapshot->mappings.items[index].start > addr)
-        return NULL;
-    return &snapshot->mappings.items[index];
-}
-
 bool snapshot_is_only_a_stack(const struct snapshot *snapshot, const struct mapping *mapping)
 {
     if (strcmp(mapping->name, "[stack]") == 0)

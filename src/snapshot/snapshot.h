@@ -40,8 +40,8 @@ struct snapshot {
     struct fatal_signal signal;
     struct crash crash;
 
-    thread_vector threads;              /* owned; the main thread first, then by id */
-    mapping_vector mappings;            /* by address, with no overlap */
+    thread_vector threads; /* owned; the main thread first, then by id */
+    mapping_vector mappings;
     VECTOR(struct module_span) modules; /* those identified so far */
     /* Rises when an address may have come to hold other code. Caches keyed by address watch it. */
     uint64_t layout_version;
@@ -64,9 +64,16 @@ struct thread *snapshot_add_thread(struct snapshot *snapshot, pid_t tid);
 void snapshot_sort_threads(struct snapshot *snapshot);
 struct thread *snapshot_find_thread(const struct snapshot *snapshot, pid_t tid);
 
-/* The index of the first mapping that ends above addr; mappings.count if there is none. */
-size_t snapshot_mapping_index(const struct snapshot *snapshot, uint64_t addr);
-const struct mapping *snapshot_find_mapping(const struct snapshot *snapshot, uint64_t addr);
+static inline size_t snapshot_mapping_index(const struct snapshot *snapshot, uint64_t addr)
+{
+    return mapping_index(&snapshot->mappings, addr);
+}
+
+static inline const struct mapping *snapshot_find_mapping(const struct snapshot *snapshot, uint64_t addr)
+{
+    return mapping_find(&snapshot->mappings, addr);
+}
+
 /* Whether the mapping is one stack and nothing else. Other stacks lie in a heap, among other data. */
 bool snapshot_is_only_a_stack(const struct snapshot *snapshot, const struct mapping *mapping);
 

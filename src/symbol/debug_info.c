@@ -267,9 +267,10 @@ void debug_info_answer(struct debug_info *info, struct debug_query *queries, siz
     const struct module_info *module = &info->image->info;
     if (info->is_damaged && !elf_file_lacked_memory(info->main->elf) &&
         !TAKE_AND_SET(info->told_damage, true))
-        image_note(info->image,
-                   blob_has_changed(&info->main->elf->blob)
-                       ? "%s has changed since it was mapped, so lines and inlined calls may be missing"
-                       : "the DWARF in %s is damaged, so lines and inlined calls may be missing",
-                   module->debug_path ? module->debug_path : module->path);
+        image_note(
+            info->image,
+            blob_has_changed(&info->main->elf->blob)
+                ? "%s has changed since it was mapped, so names, lines and inlined calls may be missing"
+                : "the DWARF in %s is damaged, so lines and inlined calls may be missing",
+            module->debug_path ? module->debug_path : module->path);
 }

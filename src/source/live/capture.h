@@ -61,6 +61,8 @@ struct capture {
     struct crowd crowd;
     bool is_in_batches; /* live_take_batch has more to do */
     uint64_t batch_ended_ns;
+    uint64_t retaking_ns;        /* spent since then on threads, for their walks */
+    uint64_t layout_cpu_time_ns; /* the process's, just before its mappings were first read */
     struct quiet_watch quiet;
     struct stall_record stalls;
     struct sampler_pool samplers;
@@ -68,6 +70,11 @@ struct capture {
     struct tracer *idle_tracers;
     size_t last_running_count;
 };
+
+static inline struct capture *capture_from(struct reader *reader)
+{
+    return (struct capture *)reader;
+}
 
 static inline struct thread_capture *capture_of(const struct thread *thread)
 {

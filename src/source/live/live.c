@@ -8,23 +8,18 @@
 #include "base/file.h"
 #include "source/live/blocked.h"
 #include "source/live/descriptor.h"
-#include "source/live/maps.h"
+#include "source/live/first.h"
+#include "source/live/layout.h"
 #include "source/live/pagemap.h"
 #include "source/live/refusal.h"
 #include "source/live/retake.h"
 #include "source/live/threads.h"
 #include "source/live/tracer.h"
-#include "source/live/usage.h"
 
 /* What we leave of the descriptor limit, for the target's modules and the caller. */
 #define SPARE_FDS 48
 /* What does not answer in one part in this many of the timeout is given up. */
 #define STALL_SHARE 4
-
-static struct capture *capture_from(struct reader *reader)
-{
-    return (struct capture *)reader;
-}
 
 /* How many of these bytes can be read with no page fault. */
 static size_t resident_bytes(const struct process *process, uint64_t addr, size_t size)
@@ -49,12 +44,18 @@ static size_t read_memory(struct reader *reader, uint64_t addr, void *buffer, si
 static enum stack_read read_stack(struct reader *reader, struct thread *thread, uint64_t addr, size_t size,
                                   enum stack_end *why)
 {
-    return retake_read_stack(capture_from(reader), thread, addr, size, why);
+    const uint64_t began_ns = clock_now_ns();
+    const enum stack_read result = retake_read_stack(capture_from(reader), thread, addr, size, why);
+    capture_from(reader)->retaking_ns += clock_now_ns() - began_ns;
+    return result;
 }
 
 static bool take_registers(struct reader *reader, struct thread *thread)
 {
-    return retake_registers(capture_from(reader), thread);
+    const uint64_t began_ns = clock_now_ns();
+    const bool result = retake_registers(capture_from(reader), thread);
+    capture_from(reader)->retaking_ns += clock_now_ns() - began_ns;
+    return result;
 }
 
 static bool is_unmoved(struct reader *reader, const struct thread *thread)
@@ -173,73 +174,6 @@ static struct capture *capture_new(struct snapshot *snapshot, const struct live_
     return capture;
 }
 
-/* Whoever holds the lock on the process's memory for long, or queues for it, sleeps uninterruptibly. */
-static struct snapstack_error *read_layout(struct capture *capture, bool may_be_locked)
-{
-    if (may_be_locked)
-        process_try_lock(&capture->process, capture->stalls.patience_ns);
-    TRY(process_read_command(&capture->process));
-    return live_refresh_mappings(capture->snapshot);
-}
-
-static struct snapstack_error *take_few(struct capture *capture, pid_t pid)
-{
-    /* In this order the mappings hold every thread's stack. */
-    TRY(capture->options.one_thread ? threads_add(capture, pid) : threads_add_new(capture));
-    TRY(read_layout(capture, threads_survey(capture)));
-    return threads_take_surveyed(capture);
-}
-
-static struct snapstack_error *follow_new_stacks(struct snapshot *snapshot)
-{
-    VECTOR_FOR_EACH (thread, &snapshot->threads)
-        if ((*thread)->has_moved && threads_has_unknown_stack(snapshot, *thread))
-            return live_refresh_mappings(snapshot);
-    return NULL;
-}
-
-static struct snapstack_error *take_rest_of_crowd(struct capture *capture)
-{
-    while (!crowd_is_over(&capture->crowd))
-        crowd_take_batch(capture, NULL);
-    TRY(threads_take_pending(capture));
-    return follow_new_stacks(capture->snapshot);
-}
-
-struct listing {
-    struct capture *capture;
-    struct snapstack_error *error;
-};
-
-static void list_threads(void *context, __attribute__((unused)) size_t index)
-{
-    struct listing *listing = context;
-    listing->error = threads_add_new(listing->capture);
-}
-
-static struct snapstack_error *take_crowd(struct capture *capture)
-{
-    struct listing listing = {capture};
-    struct crew_jobs jobs = {list_threads, &listing, 1};
-    crowd_share(capture, &jobs);
-    /* To ask so many threads for their state would take longer than to try the lock. */
-    CLEANUP(snapstack_error_freep) struct snapstack_error *error = read_layout(capture, true);
-    crew_finish(capture->options.crew, &jobs);
-    TRY(listing.error);
-    TRY(TAKE(error));
-    crowd_begin(capture);
-    capture->is_in_batches = capture->options.in_batches;
-    return capture->is_in_batches ? NULL : take_rest_of_crowd(capture);
-}
-
-static struct snapstack_error *take_first(struct capture *capture, pid_t pid)
-{
-    TRY(process_open(&capture->process, pid, capture->snapshot));
-    const bool is_crowd =
-        !capture->options.one_thread && capture->snapshot->usage.thread_count >= CROWD_FEWEST_THREADS;
-    return is_crowd ? take_crowd(capture) : take_few(capture, pid);
-}
-
 struct snapstack_error *live_open(pid_t pid, const struct live_options *options, struct snapshot **ret)
 {
     for (const uint64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < options->timeout_ns;) {
@@ -247,7 +181,7 @@ struct snapstack_error *live_open(pid_t pid, const struct live_options *options,
         struct capture *capture = snapshot ? capture_new(snapshot, options) : NULL;
         if (!capture)
             return error_no_memory();
-        TRY(take_first(capture, pid));
+        TRY(first_take(capture, pid));
         const struct process *process = &capture->process;
         const enum live_status status = live_check(snapshot);
         if (status == LIVE_EXITED)
@@ -268,30 +202,6 @@ struct snapstack_error *live_open(pid_t pid, const struct live_options *options,
                      pid);
 }
 
-bool live_has_batch(const struct snapshot *snapshot)
-{
-    return snapshot->origin == SNAPSHOT_LIVE && capture_from(snapshot->reader)->is_in_batches;
-}
-
-struct snapstack_error *live_take_batch(struct snapshot *snapshot, thread_vector *ret)
-{
-    struct capture *capture = capture_from(snapshot->reader);
-    /* Threads that have yet to be taken lose no time to the opening of files. */
-    if (capture->batch_ended_ns)
-        capture->deadline_ns += clock_now_ns() - capture->batch_ended_ns;
-    ret->count = 0;
-    if (!crowd_is_over(&capture->crowd)) {
-        const bool is_listed = crowd_take_batch(capture, ret);
-        capture->batch_ended_ns = clock_now_ns();
-        return is_listed ? NULL : error_no_memory();
-    }
-    capture->is_in_batches = false;
-    TRY(take_rest_of_crowd(capture));
-    return live_check(snapshot) == LIVE_EXITED
-               ? refusal_for_no_memory(capture->process.tasks_fd, snapshot->pid)
-               : NULL;
-}
-
 enum live_status live_check(struct snapshot *snapshot)
 {
     struct process *process = &capture_from(snapshot->reader)->process;
@@ -308,7 +218,7 @@ struct snapstack_error *live_refresh(struct snapshot *snapshot, enum live_status
     start_clock(capture);
     TRY(threads_take_again(capture));
     *status = live_check(snapshot);
-    return *status == LIVE_SAME_PROGRAM ? follow_new_stacks(snapshot) : NULL;
+    return *status == LIVE_SAME_PROGRAM ? layout_follow_stacks(capture) : NULL;
 }
 
 void live_sample_by_cpu_time(struct snapshot *snapshot, uint64_t period_ns)
@@ -318,17 +228,7 @@ void live_sample_by_cpu_time(struct snapshot *snapshot, uint64_t period_ns)
 
 struct snapstack_error *live_refresh_mappings(struct snapshot *snapshot)
 {
-    struct capture *capture = capture_from(snapshot->reader);
-    if (capture->process.is_memory_locked)
-        return NULL;
-    if (snapshot->mappings.count)
-        process_find_living_thread(&capture->process);
-    if (capture->options.with_usage) {
-        snapshot->layout_version += snapshot->mappings.count > 0;
-        snapshot->mappings.count = 0;
-        return usage_read(capture->process.proc_fd, snapshot);
-    }
-    return maps_read(snapshot, capture->process.proc_fd);
+    return layout_read(capture_from(snapshot->reader));
 }
 
 struct live_totals live_read_totals(pid_t pid)

@@ -25,8 +25,13 @@ struct snapstack_error *live_open(pid_t pid, const struct live_options *options,
  * So they can be taken, walked and let go of a batch at a time. */
 bool live_has_batch(const struct snapshot *snapshot);
 /* Takes the next batch, and lists those of its threads that were blocked. Until the last one, which takes all
- * that were running and lists none, no others may be looked at. */
+ * that were running or are new and lists none, no others may be looked at. */
 struct snapstack_error *live_take_batch(struct snapshot *snapshot, thread_vector *ret);
+
+/* A library can come or go between the reading of the mappings and the taking of a thread. This cuts each
+ * walked stack before its first frame in code that has changed since. With may_retake, it then brings the
+ * mappings and those threads up to date, and sets their has_moved for another walk. */
+struct snapstack_error *live_recheck_layout(struct snapshot *snapshot, bool may_retake);
 
 enum live_status {
     LIVE_SAME_PROGRAM,

@@ -87,43 +87,39 @@ struct snapstack_error *maps_add_line(struct snapshot *snapshot, int proc_fd, st
     return NULL;
 }
 
-static size_t next_code(const struct mapping *mappings, size_t count, size_t index)
+static size_t next_code(const mapping_vector *mappings, size_t index)
 {
-    while (index < count && !(mappings[index].flags & MAPPING_EXEC))
+    while (index < mappings->count && !(mappings->items[index].flags & MAPPING_EXEC))
         index++;
     return index;
 }
 
-static bool has_same_code(const struct snapshot *snapshot, const struct mapping *fresh, size_t count)
+bool maps_have_same_code(const mapping_vector *old, const mapping_vector *fresh)
 {
     for (size_t i = 0, j = 0;; i++, j++) {
-        i = next_code(snapshot->mappings.items, snapshot->mappings.count, i);
-        j = next_code(fresh, count, j);
-        if (i == snapshot->mappings.count || j == count)
-            return i == snapshot->mappings.count && j == count;
-        const struct mapping *a = &snapshot->mappings.items[i], *b = &fresh[j];
-        if (a->start != b->start || a->end != b->end || a->offset != b->offset || a->device != b->device ||
-            a->inode != b->inode || strcmp(a->name, b->name) != 0)
+        i = next_code(old, i);
+        j = next_code(fresh, j);
+        if (i == old->count || j == fresh->count)
+            return i == old->count && j == fresh->count;
+        const struct mapping *a = &old->items[i], *b = &fresh->items[j];
+        if (a->start != b->start || a->end != b->end || !maps_show_same_bytes(a, b))
             return false;
     }
 }
 
-struct snapstack_error *maps_read(struct snapshot *snapshot, int proc_fd)
+bool maps_show_same_bytes(const struct mapping *a, const struct mapping *b)
+{
+    return a->start - a->offset == b->start - b->offset && a->device == b->device && a->inode == b->inode &&
+           strcmp(a->name, b->name) == 0;
+}
+
+struct snapstack_error *maps_list(struct snapshot *snapshot, int proc_fd, mapping_vector *ret)
 {
     CLEANUP(vector_free) byte_vector buffer = {0};
     struct cursor text = file_read_all(proc_fd, "maps", &buffer);
     if (!cursor_ok(&text) && errno != ESRCH && errno != ENOENT)
         return error_errno(errno, "cannot read the mappings of process %d", snapshot->pid);
-
-    CLEANUP(vector_free) mapping_vector fresh = {0};
     for (struct mapping *added; cursor_left(&text);)
-        TRY(maps_add_line(snapshot, proc_fd, cursor_until(&text, '\n'), &fresh, &added));
-    if (!fresh.count)
-        return NULL;
-    if (snapshot->mappings.count && !has_same_code(snapshot, fresh.items, fresh.count))
-        snapshot->layout_version++;
-    const mapping_vector old = snapshot->mappings;
-    snapshot->mappings = fresh;
-    fresh = old;
+        TRY(maps_add_line(snapshot, proc_fd, cursor_until(&text, '\n'), ret, &added));
     return NULL;
 }

@@ -8,6 +8,9 @@
 struct snapstack_error *maps_add_line(struct snapshot *snapshot, int proc_fd, struct cursor line,
                                       mapping_vector *mappings, struct mapping **ret);
 
-/* Replaces the snapshot's mappings with those of now, and raises layout_version if those of code differ. A
- * process that has exited keeps the old ones. */
-struct snapstack_error *maps_read(struct snapshot *snapshot, int proc_fd);
+/* The mappings of now, with names that last as long as the snapshot. A process that has exited has none. */
+struct snapstack_error *maps_list(struct snapshot *snapshot, int proc_fd, mapping_vector *ret);
+
+bool maps_have_same_code(const mapping_vector *old, const mapping_vector *fresh);
+/* Whether an address in both is the same place in the same file. */
+bool maps_show_same_bytes(const struct mapping *a, const struct mapping *b);

@@ -35,6 +35,14 @@ static bool retake(struct capture *capture, struct thread *thread)
     return is_taken;
 }
 
+bool retake_if_moved(struct capture *capture, struct thread *thread)
+{
+    const bool is_current = blocked_is_unmoved(capture, thread) ||
+                            (clock_now_ns() <= capture->deadline_ns && retake(capture, thread));
+    capture_put_away(capture, thread);
+    return is_current;
+}
+
 static bool add_while_unmoved(const struct capture *capture, struct thread *thread, uint64_t addr)
 {
     const size_t region_count = thread->regions.count;

@@ -6,3 +6,6 @@
 enum stack_read retake_read_stack(struct capture *capture, struct thread *thread, uint64_t addr, size_t size,
                                   enum stack_end *why);
 bool retake_registers(struct capture *capture, struct thread *thread);
+
+/* Whether the thread is now as it was taken, for which it may have to be taken again. */
+bool retake_if_moved(struct capture *capture, struct thread *thread);

@@ -68,7 +68,8 @@ static void survey(const struct capture *capture, struct thread *thread)
         own->outgrows_samples = false;
     }
     own->retakes = 0;
-    thread->pause_ns = 0;
+    if (capture->options.repeated)
+        thread->pause_ns = 0;
     own->is_pending = blocked_begin(thread);
     if (!own->is_new)
         return;
@@ -200,6 +201,15 @@ static size_t count_living(const struct snapshot *snapshot)
     VECTOR_FOR_EACH (thread, &snapshot->threads)
         count += !(*thread)->has_exited;
     return count;
+}
+
+struct snapstack_error *threads_take_newcomers(struct capture *capture)
+{
+    TRY(threads_add_new(capture));
+    VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
+        if (capture_of(*thread)->is_new)
+            threads_take_if_blocked(capture, *thread);
+    return NULL;
 }
 
 struct snapstack_error *threads_take_again(struct capture *capture)

@@ -13,6 +13,8 @@ bool threads_survey(struct capture *capture);
 struct snapstack_error *threads_take_surveyed(struct capture *capture);
 /* Looks at one, and leaves it pending if it is running. This touches only the thread. */
 void threads_take_if_blocked(const struct capture *capture, struct thread *thread);
+/* Does so with each that has started since they were listed. */
+struct snapstack_error *threads_take_newcomers(struct capture *capture);
 /* Takes those that are pending, and frees those that have exited. */
 struct snapstack_error *threads_take_pending(struct capture *capture);
 /* Takes those that are new or have run, and frees those that have exited. */
