@@ -17,11 +17,15 @@ build pool.c
 park ./pool 8 30
 race_names '9 threads'
 race_lines '9 threads'
+race_library '  library' names "$PID"
+race_library '  library' lines "$PID"
 end_targets
 
 park ./pool 1000 30
 race_names '1,000 threads of 30 frames'
 race_lines '1,000 threads of 30 frames'
+race_library '  library' names "$PID"
+race_library '  library' lines "$PID"
 for format in json folded pprof html; do
     race "  the same as $format" "--format $format $PID"
 done
@@ -30,6 +34,7 @@ if kernel_writes_cores; then
     kill -ABRT "$PID"
     await_core
     race_core '  its core, names' pool
+    race_library '  its core, library' names "$CORE"
 fi
 end_targets
 

@@ -25,16 +25,28 @@ median_ms() {
     jq '.results[0].median * 1000' times.json
 }
 
-# race WORK ARGUMENTS [PEER COMMAND]...: a row with snapstack's time, and each peer's time and ratio to it.
+# beside OUR-MS PEER ITS-MS: a peer's time, and its ratio to ours.
+beside() {
+    awk -v ours="$1" -v name="$2" -v theirs="$3" 'BEGIN { printf "   %s %8.1f ms %6.1fx", name, theirs, theirs / ours }'
+}
+
+# race WORK ARGUMENTS [PEER COMMAND]...: a row with snapstack's time, and each peer's beside it.
 race() {
     local work=$1 ours text
     ours=$(median_ms "$SNAPSTACK $2")
     printf -v text '%8.1f ms' "$ours"
     shift 2
     while (($#)); do
-        text+=$(awk -v name="$1" -v ours="$ours" -v theirs="$(median_ms "$2")" \
-            'BEGIN { printf "   %s %8.1f ms %6.1fx", name, theirs, theirs / ours }')
+        text+=$(beside "$ours" "$1" "$(median_ms "$2")")
         shift 2
     done
     row "$work" "$text"
+}
+
+# each COMMAND PID...: a command that runs it on every process in turn.
+each() {
+    local script pids=("${@:2}")
+    script=$(mktemp "$PWD/each.XXXXXX")
+    printf "%s\n" "${pids[@]/#/$1 }" >"$script"
+    echo "sh $script"
 }

@@ -24,3 +24,10 @@ race_lines() {
 race_core() {
     race_eu_stack "$1" "--no-source --core $CORE" "--core $CORE" gdb "$GDB --readnever $2 $CORE"
 }
+
+# race_library WORK names|lines PID|CORE: calls of our library and of libdwfl, in a program that is running.
+race_library() {
+    local calls=${SNAPSTACK%/*}/tests/bench/calls ours
+    ours=$("$calls" snapstack "$2" "$3")
+    row "$1, $2" "$(printf '%8.1f ms' "$ours")$(beside "$ours" libdwfl "$("$calls" libdwfl "$2" "$3")")"
+}

@@ -10,19 +10,11 @@ while ((${#workers[@]} < 64)); do
     workers+=("$PID")
 done
 
-# each COMMAND: a script that runs it on every worker in turn.
-each() {
-    local script
-    script=$(mktemp "$PWD/each.XXXXXX")
-    printf "%s\n" "${workers[@]/#/$1 }" >"$script"
-    echo "sh $script"
-}
-
 heading "64 workers of 5 threads, in one run against a run for each"
 race "names" "--no-source ${workers[*]}" \
-    "64 runs" "$(each "$SNAPSTACK --no-source")" eu-stack "$(each "eu-stack -p")"
+    "64 runs" "$(each "$SNAPSTACK --no-source" "${workers[@]}")" eu-stack "$(each "eu-stack -p" "${workers[@]}")"
 race "lines and inlined calls" "${workers[*]}" \
-    "64 runs" "$(each "$SNAPSTACK")" eu-stack "$(each "eu-stack -i -s -p")"
+    "64 runs" "$(each "$SNAPSTACK" "${workers[@]}")" eu-stack "$(each "eu-stack -i -s -p" "${workers[@]}")"
 end_targets
 
 heading "In the layouts of other tools, 1,000 threads of 30 frames"
