@@ -83,12 +83,11 @@ static bool has_unwalked_thread(const struct snapshot *snapshot)
 static struct snapstack_error *walk_rest(struct target *target)
 {
     struct snapshot *snapshot = target->snapshot;
-    int rounds = 0;
-    do {
+    for (int round = 1; has_unwalked_thread(snapshot); round++) {
         TRY(walk_threads(target, snapshot->threads.items, snapshot->threads.count));
         if (snapshot->origin == SNAPSHOT_LIVE)
-            TRY(live_recheck_layout(snapshot, ++rounds < MOST_LAYOUT_ROUNDS));
-    } while (has_unwalked_thread(snapshot));
+            TRY(live_recheck_layout(snapshot, round < MOST_LAYOUT_ROUNDS));
+    }
     return NULL;
 }
 

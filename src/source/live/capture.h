@@ -34,6 +34,7 @@ struct thread_capture {
     int errnum; /* of a failure to read it that was not its exit */
 
     uint8_t *first_window; /* room for its first copy, if it is one of a crowd; from malloc */
+    size_t first_window_bytes;
 
     /* What walks have lacked. Later copies hold it from the start. */
     uint64_t window_bytes;

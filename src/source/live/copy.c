@@ -28,16 +28,17 @@ static size_t read_carefully(const struct capture *capture, uint64_t addr, uint8
     return done;
 }
 
-void copy_prepare(struct thread *thread)
+void copy_prepare(struct thread *thread, size_t size)
 {
+    capture_of(thread)->first_window_bytes = size;
     if (VECTOR_RESERVE(&thread->regions, 1))
-        capture_of(thread)->first_window = malloc(RED_ZONE_BYTES + CROWD_WINDOW_BYTES);
+        capture_of(thread)->first_window = malloc(RED_ZONE_BYTES + size);
 }
 
 static struct region *new_region(struct thread *thread, uint64_t start, size_t size)
 {
     struct thread_capture *own = capture_of(thread);
-    if (!own->first_window || size > RED_ZONE_BYTES + CROWD_WINDOW_BYTES || thread->regions.count)
+    if (!own->first_window || size > RED_ZONE_BYTES + own->first_window_bytes || thread->regions.count)
         return thread_add_region(thread, start, size);
     thread->regions.items[thread->regions.count++] = (struct region){start, size, TAKE(own->first_window)};
     return thread->regions.items;
@@ -61,8 +62,9 @@ static void add_regions(const struct capture *capture, struct thread *thread, st
 
 static uint64_t window_bytes(const struct capture *capture, const struct thread *thread)
 {
-    const uint64_t least_bytes = capture_of(thread)->first_window ? CROWD_WINDOW_BYTES : FIRST_WINDOW_BYTES;
-    return MIN(MAX(capture_of(thread)->window_bytes, least_bytes), capture->options.stack_bytes);
+    const struct thread_capture *own = capture_of(thread);
+    const uint64_t least_bytes = own->first_window ? own->first_window_bytes : FIRST_WINDOW_BYTES;
+    return MIN(MAX(own->window_bytes, least_bytes), capture->options.stack_bytes);
 }
 
 static size_t wish_count(const struct thread_capture *own)

@@ -5,12 +5,9 @@
 
 /* Most stacks fit. A larger window would cost most where it is not needed: on a stack in the heap. */
 #define FIRST_WINDOW_BYTES (32 * KIB)
-/* Where there are many threads, most wait a few calls deep, and copying is a fifth of the work. */
-#define CROWD_WINDOW_BYTES (8 * KIB)
-
-/* Makes room for a window of that size, so that the copy needs no lock on the heap, and may be made by any
- * thread of ours. */
-void copy_prepare(struct thread *thread);
+/* Makes room for a first window of that size, so that the copy needs no lock on the heap, and may be made by
+ * any thread of ours. */
+void copy_prepare(struct thread *thread, size_t size);
 
 /* Replaces the regions with the stack above sp and what the thread's walks have wished for. A held thread
  * gets all of its stack, since more cannot be read later. */

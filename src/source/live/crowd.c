@@ -6,6 +6,9 @@
 #define THREADS_PER_JOB 4
 /* The stacks of so many threads stay in the CPU's cache until they are walked. */
 #define JOBS_PER_BATCH 16
+/* Most threads wait a few calls deep, and copying is a fifth of the work. */
+#define LEAST_WINDOW_BYTES (8 * KIB)
+#define MOST_WINDOW_BYTES (64 * KIB)
 
 struct span {
     struct thread *const *first;
@@ -40,19 +43,34 @@ void crowd_share(const struct capture *capture, struct crew_jobs *jobs)
         crew_begin(capture->options.crew, jobs);
 }
 
+/* The threads of a server are alike. If many of a batch that has been walked lacked some of their stack,
+ * later ones get more from the start, which is far cheaper than going back for it. */
+static void learn_window(struct crowd *crowd, const struct batch *walked)
+{
+    size_t lacking_count = 0;
+    for (size_t job = 0; job < walked->jobs.count; job++)
+        for (struct span span = threads_of_job(walked, job); span.first < span.end; span.first++)
+            lacking_count += capture_of(*span.first)->window_bytes > 0 &&
+                             capture_of(*span.first)->first_window_bytes == crowd->window_bytes;
+    if (lacking_count > walked->jobs.count)
+        crowd->window_bytes = MIN(2 * crowd->window_bytes, MOST_WINDOW_BYTES);
+}
+
 static void begin_batch(struct capture *capture, size_t number)
 {
     struct batch *batch = &capture->crowd.batches[number % 2];
+    learn_window(&capture->crowd, batch);
     const size_t job_count = howmany(count_jobs(capture) - number, capture->crowd.batch_count);
     *batch = (struct batch){capture, number, {run_job, batch, job_count}};
     for (size_t job = 0; job < job_count && !capture->options.running_only; job++)
         for (struct span span = threads_of_job(batch, job); span.first < span.end; span.first++)
-            copy_prepare(*span.first);
+            copy_prepare(*span.first, capture->crowd.window_bytes);
     crowd_share(capture, &batch->jobs);
 }
 
 void crowd_begin(struct capture *capture)
 {
+    capture->crowd.window_bytes = LEAST_WINDOW_BYTES;
     capture->crowd.batch_count = howmany(count_jobs(capture), JOBS_PER_BATCH);
     if (capture->crowd.batch_count)
         begin_batch(capture, 0);

@@ -19,6 +19,7 @@ struct batch {
 struct crowd {
     size_t batch_count;
     size_t finished_count;
+    size_t window_bytes;     /* how much of each stack is copied at first */
     struct batch batches[2]; /* the even and the odd */
 };
 
