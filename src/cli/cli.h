@@ -46,9 +46,9 @@ enum exit_status console_report(struct snapstack_error *error);
 void console_on_message(void *context, enum snapstack_message kind, const char *text);
 
 /* Call it before the first allocation. */
-void heap_prepare(void);
-/* Takes the page faults of the heap's start. Any thread may. */
-void heap_warm(void);
+void pages_prepare(void);
+/* Takes the page faults that the main thread is about to meet. Any thread may. */
+void pages_warm(void);
 
 /* Ends the command if reading this process comes to a standstill. 0 stands it down. */
 void watchdog_guard(pid_t pid, uint64_t timeout_ms);

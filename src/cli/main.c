@@ -58,7 +58,7 @@ static int run(const struct request *request, struct snapstack *handle)
 
 int main(int argc, char **argv)
 {
-    heap_prepare();
+    pages_prepare();
     struct request request;
     request_parse(argc, argv, &request);
     request.read.on_message = console_on_message;

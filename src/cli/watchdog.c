@@ -21,7 +21,7 @@ static void *watch(__attribute__((unused)) void *context)
 {
     const struct timespec patience = {(time_t)(patience_ms / 1000), (long)(patience_ms % 1000) * 1000000};
     /* This thread is there anyway, with nothing to do for seconds. */
-    heap_warm();
+    pages_warm();
     for (;;) {
         const pid_t pid = watched_pid;
         const clock_t before = clock();
@@ -55,9 +55,14 @@ void watchdog_guard(pid_t pid, uint64_t timeout_ms)
         return;
     patience_ms =
         LEAST_PATIENCE_MS + PATIENCE_IN_TIMEOUTS * (timeout_ms ? timeout_ms : SNAPSTACK_DEFAULT_TIMEOUT_MS);
+    /* A stack of its own spares the run a mapping. */
+    static char stack[256 << 10];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, sizeof stack);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, watch, NULL) == 0) {
+    if (pthread_create(&thread, &attributes, watch, NULL) == 0)
         move_to_another_cpu(thread);
-        pthread_detach(thread);
-    }
+    pthread_attr_destroy(&attributes);
 }

@@ -6,10 +6,12 @@
 #include "base/number.h"
 
 #define MOST_NAME_BYTES 32
+/* Up to this size, zeroing a part of the heap is quicker than faulting in a few pages of a mapping. */
+#define MOST_HEAP_BYTES (256 * KIB)
 #define NAMES_NAME ".shstrtab"
 
 struct view {
-    uint8_t *image; /* a mapping, or MAP_FAILED */
+    uint8_t *image;
     size_t image_bytes;
     Dwfl *dwfl;
     Dwfl_Module *module;
@@ -112,12 +114,23 @@ static bool report_module(struct view *view)
     return dwfl_report_end(view->dwfl, NULL, NULL) == 0;
 }
 
+static uint8_t *allocate_image(size_t size)
+{
+    if (size <= MOST_HEAP_BYTES)
+        return calloc(1, size);
+    void *image =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return image == MAP_FAILED ? NULL : image;
+}
+
 void view_free(struct view *view)
 {
     if (!view)
         return;
     dwfl_end(view->dwfl);
-    if (view->image != MAP_FAILED)
+    if (view->image_bytes <= MOST_HEAP_BYTES)
+        free(view->image);
+    else if (view->image)
         munmap(view->image, view->image_bytes);
     free(view);
 }
@@ -136,9 +149,8 @@ struct view *view_new(const struct elf_file *file, struct section *const *sectio
     if (!view)
         return NULL;
     view->image_bytes = layout.size;
-    view->image =
-        mmap(NULL, layout.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (view->image == MAP_FAILED || !report_module(view)) {
+    view->image = allocate_image(layout.size);
+    if (!view->image || !report_module(view)) {
         for (size_t i = 0; i < count; i++)
             if (sections[i])
                 sections[i]->lacked_memory = true;

@@ -28,7 +28,8 @@ tour_core() {
     race_core '  its core, names' "$program"
     race_library '  its core, library' names "$CORE"
     zstd -qf --rm "$CORE" -o packed.zst
-    race '  its core in zstd, names' '--no-source --core packed.zst' 'zstd -t' 'zstd -qt packed.zst'
+    race '  its core in zstd, names' '--no-source --core packed.zst' 'zstd -t' 'zstd -qt packed.zst' \
+        'unzstd and eu-stack' "sh -c 'unzstd -qf packed.zst; eu-stack -n 0 --core packed'"
 }
 
 # tour NAME: on PID, which it ends.
@@ -39,7 +40,7 @@ tour() {
     race_library '  library' names "$PID"
     race_library '  library' lines "$PID"
     race '  memory' "--no-source --memory $PID" 'pmap -X' "pmap -X $PID" \
-        'and eu-stack' "sh -c 'pmap -X $PID; eu-stack -p $PID'"
+        'and eu-stack' "sh -c 'pmap -X $PID; eu-stack -p $PID'" 'cat smaps' "cat /proc/$PID/smaps"
     race '  save' "--save saved.zst $PID"
     race '  read what was saved' '--core saved.zst'
     row '  profile' "$(profile_cost "$PID")"
@@ -64,7 +65,8 @@ tour_family() {
     race "$1, names" "--no-group --no-source ${pids[*]}" eu-stack "$(each 'eu-stack -n 0 -p' "${pids[@]}")"
     race "$1, lines" "--no-group ${pids[*]}" eu-stack "$(each 'eu-stack -n 0 -s -i -p' "${pids[@]}")"
     race_formats "${pids[@]}"
-    race '  memory' "--no-source --memory ${pids[*]}" 'pmap -X' "pmap -X ${pids[*]}"
+    race '  memory' "--no-source --memory ${pids[*]}" 'pmap -X' "pmap -X ${pids[*]}" \
+        'cat smaps' "cat $(printf '/proc/%s/smaps ' "${pids[@]}")"
     row '  profile' "$(profile_cost "${pids[@]}")"
     kill -INT "$SERVER"
     wait "$SERVER" || true
