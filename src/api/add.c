@@ -83,7 +83,7 @@ static bool is_known(const struct snapstack *handle, pid_t tid)
 
 struct snapstack_error *snapstack_add_process(struct snapstack *handle, pid_t pid)
 {
-    CLEANUP(crew_dismissp) struct crew *crew = &handle->crew;
+    CREW_DISMISS_ON_RETURN(&handle->crew);
     TRY(prepare(handle));
     if (is_known(handle, pid))
         return NULL;
@@ -101,7 +101,7 @@ struct snapstack_error *snapstack_add_process(struct snapstack *handle, pid_t pi
 
 struct snapstack_error *snapstack_add_core(struct snapstack *handle, const char *path)
 {
-    CLEANUP(crew_dismissp) struct crew *crew = &handle->crew;
+    CREW_DISMISS_ON_RETURN(&handle->crew);
     TRY(prepare(handle));
     struct target *target;
     TRY(read_core(handle, path, &target));

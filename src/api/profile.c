@@ -262,7 +262,7 @@ static struct snapstack_error *check_request(const struct snapstack *handle, siz
 struct snapstack_error *snapstack_profile(struct snapstack *handle, const pid_t *pids, size_t pid_count,
                                           const struct snapstack_profile_options *options)
 {
-    CLEANUP(crew_dismissp) struct crew *crew = &handle->crew;
+    CREW_DISMISS_ON_RETURN(&handle->crew);
     CLEANUP(run_free) struct run run = {0};
     TRY(handle_copy_options(&run.options, sizeof run.options, options));
     const double rate_hz = run.options.rate_hz != 0 ? run.options.rate_hz : DEFAULT_RATE_HZ;

@@ -59,7 +59,7 @@ struct snapstack_error *snapstack_watch(struct snapstack *handle)
 {
     if (!handle->options.watch_ms)
         return error_new(SNAPSTACK_ERR_USAGE, "this handle was not made for watching; set watch_ms");
-    CLEANUP(crew_dismissp) struct crew *crew = &handle->crew;
+    CREW_DISMISS_ON_RETURN(&handle->crew);
     handle_forget_listing(handle);
     VECTOR_FOR_EACH (target, &handle->targets) {
         if ((*target)->snapshot->origin != SNAPSHOT_LIVE)
