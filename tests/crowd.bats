@@ -14,7 +14,7 @@ setup_file() {
     build_once locks locks.c
     build_once startled startled.c
     build_once first.so profiled_plugin.c -shared -fPIC
-    build_once second.so profiled_plugin.c -shared -fPIC -DINNER=second_inner
+    build_once second.so profiled_plugin.c -shared -fPIC -DINNER=second_inner -DSHIFTED
 }
 
 # crowded STARTER PROGRAM ARGUMENT...: starts it among 300 extra threads.
@@ -79,19 +79,20 @@ has_whole_extras() {
     done
 }
 
-# has_true_libraries: each frame that follows spin or await_look is in the library that called it.
-has_true_libraries() {
+# is_true_to_libraries: the main thread's stack is whole, and each library in it calls what it should.
+is_true_to_libraries() {
+    holds '.threads[0].end == "complete"'
     holds '[.threads[0].frames | range(1; length) as $i | [.[$i - 1].function, .[$i].function, .[$i].module] |
-        select(.[0] == "spin" or .[0] == "await_look") | join(" ") | sub(" /.*/"; " ")] |
-        all(. == "await_look first_inner first.so" or . == "spin second_inner second.so")'
+        select(.[1] // "" | endswith("_inner")) | join(" ") | sub(" /.*/"; " ")] |
+        all(test("^await_[a-z]+ first_inner first.so$") or . == "spin second_inner second.so")'
 }
 
-@test "a library that takes another's place during the look is not mistaken for it" {
-    for extras in "$PROGRAMS/extras.so" ''; do
-        for _ in {1..5}; do
-            park env LD_PRELOAD="$extras" "$PROGRAMS/startled" swap "$PROGRAMS/first.so" "$PROGRAMS/second.so"
+@test "a library that comes during the look, or takes another's place, is known for what it is" {
+    for mode in swap load late; do
+        for extras in "$PROGRAMS/extras.so" ''; do
+            park env LD_PRELOAD="$extras" "$PROGRAMS/startled" $mode "$PROGRAMS/first.so" "$PROGRAMS/second.so"
             report "$PID"
-            has_true_libraries
+            is_true_to_libraries
             end_targets
         done
     done

@@ -63,7 +63,7 @@ static const struct frame_shape *shape_of_frame(struct grouper *grouper, const s
 static const struct stack_shape *shape_of_stack(struct grouper *grouper, const struct stack *stack)
 {
     const size_t count = stack->frames.count;
-    if (!VECTOR_RESERVE(&grouper->frames, count + 1))
+    if (!VECTOR_RESERVE(&grouper->frames, count + 1) || !grouper->frames.items)
         return NULL;
     const struct frame_shape **frames = grouper->frames.items;
     for (size_t i = 0; i < count; i++) {

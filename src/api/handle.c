@@ -76,17 +76,6 @@ static struct snapstack_error *check_path(const char *what, const char *path)
     return path && access(path, F_OK) != 0 ? error_errno(errno, "cannot find the %s %s", what, path) : NULL;
 }
 
-/* Only a note, as one list often serves many machines. */
-static void check_debug_folders(const struct snapstack *handle)
-{
-    CLEANUP(arena_free) struct arena scratch = {0};
-    char *list = arena_strdup(&scratch, handle->options.debuginfo_path);
-    for (const char *folder; (folder = strsep(&list, ":"));)
-        if (*folder && access(folder, F_OK) != 0)
-            message_send(&handle->messenger, SNAPSTACK_MESSAGE_NOTE,
-                         "cannot find the folder of debug files %s: %m", folder);
-}
-
 struct snapstack_error *snapstack_new(const struct snapstack_options *options, struct snapstack **ret)
 {
     CLEANUP(snapstack_freep) struct snapstack *handle = calloc(1, sizeof *handle);
@@ -96,7 +85,6 @@ struct snapstack_error *snapstack_new(const struct snapstack_options *options, s
     TRY(adopt_options(handle, options));
     TRY(check_path("executable", handle->options.executable));
     TRY(check_path("sysroot", handle->options.sysroot));
-    check_debug_folders(handle);
     handle->images = image_cache_new(&(struct module_options){
         .executable = handle->options.executable,
         .sysroot = handle->options.sysroot,

@@ -50,5 +50,5 @@ void crew_finish(struct crew *crew, struct crew_jobs *jobs);
 /* Ends the helpers when they are out of work. Later jobs get new ones. */
 void crew_dismiss(struct crew *crew);
 DEFINE_CLEANUP(struct crew *, crew_dismiss)
-#define CREW_DISMISS_ON_RETURN(the_crew) \
+#define CREW_DISMISS_ON_RETURN(the_crew)                                                                     \
     CLEANUP(crew_dismissp) __attribute__((unused)) struct crew *crew_to_dismiss_ = (the_crew)

@@ -12,6 +12,7 @@ struct image_cache {
     struct table images;      /* by what identifies a mapped file */
     size_t spare_descriptors; /* how many more files may keep theirs */
     struct debuginfod *debuginfod;
+    bool checked_user_folders;
 };
 
 struct image {

@@ -100,6 +100,18 @@ __attribute__((format(printf, 3, 4))) static void try_path(struct search *search
         offer(search, search_open(search->image, root, path), root, path);
 }
 
+/* Only a note, as one list often serves many machines. */
+static void check_user_folders(struct image_cache *cache)
+{
+    if (TAKE_AND_SET(cache->checked_user_folders, true) || !cache->options.messenger)
+        return;
+    char *list = arena_strdup(&cache->images.arena, cache->options.debuginfo_path);
+    for (const char *folder; (folder = strsep(&list, ":"));)
+        if (*folder && access(folder, F_OK) != 0)
+            message_send(cache->options.messenger, SNAPSTACK_MESSAGE_NOTE,
+                         "cannot find the folder of debug files %s: %m", folder);
+}
+
 /* Tries a path in each folder of --debuginfo-path. It may come from the target, so it may not climb out. */
 __attribute__((format(printf, 2, 3))) static void try_user_folders(struct search *search, const char *format,
                                                                    ...)
@@ -107,6 +119,7 @@ __attribute__((format(printf, 2, 3))) static void try_user_folders(struct search
     const char *list = search->image->cache->options.debuginfo_path;
     if (!list)
         return;
+    check_user_folders(search->image->cache);
     CLEANUP(arena_free) struct arena scratch = {0};
     const char *path = ARENA_PRINT_ARGUMENTS(&scratch, format);
     if (!path || strstr(path, "/../"))

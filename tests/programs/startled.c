@@ -1,5 +1,7 @@
 /* Changes once, as soon as it is looked at.
  * usage: startled swap FIRST SECOND   when its mappings have been read, starts a thread and changes libraries
+ *        startled load - SECOND        the same, with no library at first
+ *        startled late FIRST SECOND    changes them when the first has been opened
  *        startled exit                when its file has been opened, exits */
 #include <dlfcn.h>
 #include <sys/inotify.h>
@@ -20,6 +22,17 @@ FRAME void await_look(__attribute__((unused)) long unused)
     say_ready();
     if (read(watcher, events, sizeof events) <= 0)
         abort();
+    NO_TAIL_CALL();
+}
+
+static const char *late_path;
+
+FRAME void await_opening(long unused)
+{
+    watch(late_path, IN_OPEN);
+    await_look(unused);
+    /* Time for the walk to read the library's code. */
+    usleep(1000);
     NO_TAIL_CALL();
 }
 
@@ -54,11 +67,19 @@ int main(int argc, char **argv)
         await_look(0);
         _exit(0);
     }
+    if (strcmp(argv[1], "late") == 0) {
+        late_path = argv[2];
+        work_in(argv[2], await_opening);
+        work_in(argv[3], spin);
+    }
     char path[64];
     snprintf(path, sizeof path, "/proc/self/task/%d/maps", getpid());
     watch(path, IN_CLOSE);
     watch("/proc/self/maps", IN_CLOSE);
-    work_in(argv[2], await_look);
+    if (strcmp(argv[1], "load") == 0)
+        await_look(0);
+    else
+        work_in(argv[2], await_look);
     start_thread(latecomer, NULL);
     work_in(argv[3], spin);
 }

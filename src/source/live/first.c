@@ -21,7 +21,11 @@ static struct snapstack_error *take_rest_of_crowd(struct capture *capture)
     if (layout_may_be_stale(capture))
         TRY(threads_take_newcomers(capture));
     TRY(threads_take_pending(capture));
-    return layout_follow_stacks(capture);
+    if (!layout_lacks_stack(capture->snapshot))
+        return NULL;
+    /* Or the new mappings would hide that code has changed. */
+    TRY(live_recheck_layout(capture->snapshot, true));
+    return layout_read(capture);
 }
 
 struct listing {

@@ -50,12 +50,12 @@ struct snapstack_error *layout_read(struct capture *capture)
     return NULL;
 }
 
-struct snapstack_error *layout_follow_stacks(struct capture *capture)
+bool layout_lacks_stack(const struct snapshot *snapshot)
 {
-    VECTOR_FOR_EACH (thread, &capture->snapshot->threads)
-        if ((*thread)->has_moved && threads_has_unknown_stack(capture->snapshot, *thread))
-            return layout_read(capture);
-    return NULL;
+    VECTOR_FOR_EACH (thread, &snapshot->threads)
+        if ((*thread)->has_moved && threads_has_unknown_stack(snapshot, *thread))
+            return true;
+    return false;
 }
 
 bool layout_may_be_stale(const struct capture *capture)
@@ -97,20 +97,37 @@ static bool cut_at_change(struct stack *stack, const mapping_vector *old, const 
     return false;
 }
 
+/* A return address into code that was not known gives no frame, and only an early end. */
+static bool may_need_new_layout(const struct thread *thread)
+{
+    if (thread->has_moved)
+        return thread->registers.known;
+    return thread->stack.end == STACK_END_BAD_RETURN_ADDRESS || thread->stack.end == STACK_END_NO_RULE;
+}
+
+/* Lists the mappings of now, and tells whether they show other code. */
+static bool has_other_code(struct capture *capture, mapping_vector *fresh)
+{
+    struct snapshot *snapshot = capture->snapshot;
+    if (!layout_may_be_stale(capture) || !process_find_living_thread(&capture->process))
+        return false;
+    CLEANUP(snapstack_error_freep)
+    struct snapstack_error *error = maps_list(snapshot, capture->process.proc_fd, fresh);
+    /* An exit cuts the list short, and an execve gives another program's. */
+    return !error && fresh->count && !maps_have_same_code(&snapshot->mappings, fresh) &&
+           live_check(snapshot) == LIVE_SAME_PROGRAM;
+}
+
 struct snapstack_error *live_recheck_layout(struct snapshot *snapshot, bool may_retake)
 {
     struct capture *capture = capture_from(snapshot->reader);
     CLEANUP(vector_free) mapping_vector fresh = {0};
-    if (layout_may_be_stale(capture))
-        TRY(maps_list(snapshot, capture->process.proc_fd, &fresh));
-    if (!fresh.count || maps_have_same_code(&snapshot->mappings, &fresh))
-        return NULL;
-    /* An exit cuts the list short, and an execve gives another program's. */
-    if (live_check(snapshot) != LIVE_SAME_PROGRAM)
+    if (!has_other_code(capture, &fresh))
         return NULL;
     CLEANUP(vector_free) thread_vector doubted = {0};
     VECTOR_FOR_EACH (thread, &snapshot->threads)
-        if (cut_at_change(&(*thread)->stack, &snapshot->mappings, &fresh) && !VECTOR_PUSH(&doubted, *thread))
+        if ((cut_at_change(&(*thread)->stack, &snapshot->mappings, &fresh) || may_need_new_layout(*thread)) &&
+            !VECTOR_PUSH(&doubted, *thread))
             return error_no_memory();
     if (!may_retake)
         return NULL;
@@ -118,7 +135,9 @@ struct snapstack_error *live_recheck_layout(struct snapshot *snapshot, bool may_
         TRY(layout_read(capture));
     else
         adopt(snapshot, &fresh);
+    snapshot_forget_memory(snapshot);
     VECTOR_FOR_EACH (thread, &doubted)
-        (*thread)->has_moved = retake_if_moved(capture, *thread);
+        if (retake_if_moved(capture, *thread))
+            (*thread)->has_moved = true;
     return NULL;
 }

@@ -8,8 +8,8 @@
 struct snapstack_error *layout_begin(struct capture *capture, bool may_be_locked);
 /* As live_refresh_mappings. */
 struct snapstack_error *layout_read(struct capture *capture);
-/* Reads them again if a thread that has moved has its stack outside them. */
-struct snapstack_error *layout_follow_stacks(struct capture *capture);
+/* Whether a thread that has moved has its stack outside them. */
+bool layout_lacks_stack(const struct snapshot *snapshot);
 
 /* Whether the process has run since layout_begin. Never so in a profile. */
 bool layout_may_be_stale(const struct capture *capture);

@@ -218,7 +218,7 @@ struct snapstack_error *live_refresh(struct snapshot *snapshot, enum live_status
     start_clock(capture);
     TRY(threads_take_again(capture));
     *status = live_check(snapshot);
-    return *status == LIVE_SAME_PROGRAM ? layout_follow_stacks(capture) : NULL;
+    return *status == LIVE_SAME_PROGRAM && layout_lacks_stack(snapshot) ? layout_read(capture) : NULL;
 }
 
 void live_sample_by_cpu_time(struct snapshot *snapshot, uint64_t period_ns)

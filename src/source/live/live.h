@@ -30,7 +30,7 @@ struct snapstack_error *live_take_batch(struct snapshot *snapshot, thread_vector
 
 /* A library can come or go between the reading of the mappings and the taking of a thread. This cuts each
  * walked stack before its first frame in code that has changed since. With may_retake, it then brings the
- * mappings and those threads up to date, and sets their has_moved for another walk. */
+ * mappings up to date, and those threads and any other that may need them, whose has_moved it sets. */
 struct snapstack_error *live_recheck_layout(struct snapshot *snapshot, bool may_retake);
 
 enum live_status {
