@@ -88,6 +88,8 @@ static struct snapstack_error *walk_rest(struct target *target)
         if (snapshot->origin == SNAPSHOT_LIVE)
             TRY(live_recheck_layout(snapshot, round < MOST_LAYOUT_ROUNDS));
     }
+    if (snapshot->origin == SNAPSHOT_LIVE && snapshot->layout_version)
+        module_retract_notes(target->modules);
     return NULL;
 }
 

@@ -275,6 +275,24 @@ void module_find_all(struct module_map *map)
         map->snapshot->notes.count = note_count;
 }
 
+static bool is_on_a_stack(const struct snapshot *snapshot, const struct module_info *info)
+{
+    VECTOR_FOR_EACH (thread, &snapshot->threads)
+        VECTOR_FOR_EACH (frame, &(*thread)->stack.frames)
+            if (frame->location && frame->location->module == info)
+                return true;
+    return false;
+}
+
+void module_retract_notes(struct module_map *map)
+{
+    TABLE_FOR_EACH (struct map_entry, entry, &map->modules) {
+        const struct image *image = entry->module.image;
+        if (image->note && !is_on_a_stack(map->snapshot, &image->info))
+            snapshot_drop_note(map->snapshot, image->note);
+    }
+}
+
 size_t module_read(struct module_map *map, uint64_t addr, void *buffer, size_t size)
 {
     size_t done = snapshot_read(map->snapshot, addr, buffer, size);

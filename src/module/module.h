@@ -43,6 +43,9 @@ void module_map_free(struct module_map *map);
 const struct module *module_find(struct module_map *map, uint64_t addr);
 /* Identifies every module, so that the snapshot lists them all. */
 void module_find_all(struct module_map *map);
+/* Takes back the notes on files that no stack has a frame in. One that was unloaded while it was identified
+ * can look missing or rebuilt. */
+void module_retract_notes(struct module_map *map);
 
 /* Reads memory, or where a core lacks it, the unchanging part of a module's file. Returns the count. */
 size_t module_read(struct module_map *map, uint64_t addr, void *buffer, size_t size);

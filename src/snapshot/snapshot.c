@@ -113,6 +113,15 @@ static bool has_note(const struct snapshot *snapshot, const char *text)
     return false;
 }
 
+void snapshot_drop_note(struct snapshot *snapshot, const char *text)
+{
+    size_t kept = 0;
+    VECTOR_FOR_EACH (note, &snapshot->notes)
+        if (strcmp(*note, text) != 0)
+            snapshot->notes.items[kept++] = *note;
+    snapshot->notes.count = kept;
+}
+
 void snapshot_note(struct snapshot *snapshot, const char *format, ...)
 {
     if (snapshot->notes.count >= MOST_NOTES)

@@ -82,6 +82,7 @@ uint64_t snapshot_auxv(const struct snapshot *snapshot, uint64_t type);
 
 /* Adds a note, unless the same one is there. */
 __attribute__((format(printf, 2, 3))) void snapshot_note(struct snapshot *snapshot, const char *format, ...);
+void snapshot_drop_note(struct snapshot *snapshot, const char *text);
 
 /* Reads memory other than stacks through a cache of pages, and returns how many bytes were there. For large
  * or changing data use snapshot_read_fresh. */
