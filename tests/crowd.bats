@@ -82,6 +82,7 @@ has_whole_extras() {
 # is_true_to_libraries: the main thread's stack is whole, and each library in it calls what it should.
 is_true_to_libraries() {
     holds '.threads[0].end == "complete" and .notes == []'
+    # shellcheck disable=SC2016
     holds '[.threads[0].frames | range(1; length) as $i | [.[$i - 1].function, .[$i].function, .[$i].module] |
         select(.[1] // "" | endswith("_inner")) | join(" ") | sub(" /.*/"; " ")] |
         all(test("^await_[a-z]+ first_inner first.so$") or . == "spin second_inner second.so")'

@@ -76,10 +76,10 @@ asleep_but() {
 }
 
 # reports_one_program: of PID, which keeps executing "awkward" and "second" in turn.
+# shellcheck disable=SC2154
 reports_one_program() {
     run --separate-stderr snapstack --no-source --format json "$PID"
     # A slow machine may never finish between two of them.
-    # shellcheck disable=SC2154
     ((status <= 1)) || { contains "$stderr" execve && return; }
     echo "$output" >report.json
     holds '[.threads[].frames[] | (.module // "" | select(test("awkward|second")) | sub(".*/"; "")),
