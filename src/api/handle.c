@@ -81,7 +81,7 @@ struct snapstack_error *snapstack_new(const struct snapstack_options *options, s
     CLEANUP(snapstack_freep) struct snapstack *handle = calloc(1, sizeof *handle);
     if (!handle)
         return error_no_memory();
-    handle->crew = (struct crew)CREW_INITIALIZER;
+    crew_init(&handle->crew);
     TRY(adopt_options(handle, options));
     TRY(check_path("executable", handle->options.executable));
     TRY(check_path("sysroot", handle->options.sysroot));

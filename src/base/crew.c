@@ -3,6 +3,14 @@
 #include "base/number.h"
 #include "base/worker.h"
 
+void crew_init(struct crew *crew)
+{
+    *crew = (struct crew){0};
+    pthread_mutex_init(&crew->lock, NULL);
+    pthread_cond_init(&crew->has_jobs, NULL);
+    pthread_cond_init(&crew->helper_left, NULL);
+}
+
 static void work_through(struct crew_jobs *jobs)
 {
     for (size_t index; (index = jobs->next++) < jobs->count;)

@@ -35,10 +35,7 @@ struct crew {
     bool is_dismissed;
 };
 
-#define CREW_INITIALIZER                                                                                     \
-    {                                                                                                        \
-        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER                        \
-    }
+void crew_init(struct crew *crew);
 
 /* Sets helpers to work, once earlier jobs are taken. The jobs must stay in place until finished. */
 void crew_begin(struct crew *crew, struct crew_jobs *jobs);

@@ -10,7 +10,8 @@
 static inline size_t exercise_image(const void *bytes, size_t size, uint64_t stride)
 {
     struct image_cache *cache = image_cache_new(&(struct module_options){0});
-    struct crew crew = CREW_INITIALIZER;
+    struct crew crew;
+    crew_init(&crew);
     struct symbolizer *symbolizer = symbolizer_new(&crew, true);
     struct image *image = image_cache_intern(cache, "", 1, NULL);
     image->info.path = "";

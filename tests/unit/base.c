@@ -153,7 +153,8 @@ static void count_job(void *context, size_t index)
 
 TEST(each_job_runs_once_whether_or_not_it_was_begun)
 {
-    struct crew crew = CREW_INITIALIZER;
+    struct crew crew;
+    crew_init(&crew);
     for (int round = 0; round < 50; round++) {
         int runs[3][300] = {0};
         struct crew_jobs jobs[3];
