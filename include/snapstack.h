@@ -1,7 +1,8 @@
 /* snapstack: the stacks and memory of live Linux processes, cores and saved snapshots. See snapstack(3).
  *
  * The library never prints, exits, installs a signal handler or reaps the caller's children. A handle
- * belongs to one thread at a time; separate handles are independent.
+ * belongs to one thread at a time; separate handles are independent. libdw, which it uses, ends the process
+ * if one of its own small allocations fails.
  *
  * Structs that the caller allocates begin with their size, so that they can grow: set it to sizeof, and
  * leave at zero each field whose default will do. */
